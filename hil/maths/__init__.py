@@ -1,0 +1,1 @@
+"""Vectors, quaternions and frames, on components of any numeric type."""
