@@ -1,0 +1,118 @@
+"""From a scenario file to the cases that it stands for, each with its vehicle and its id."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hil.spec import document
+from hil.spec.document import Items, Section
+from hil.spec.errors import InputError, Place
+from hil.spec.model import field_error, validate
+from hil.spec.scenario import Scenario
+from hil.spec.trials import Distribution, Trials, distribution, draw
+from hil.spec.vehicle import Vehicle, read_vehicle
+
+ANY_VEHICLE = "any"
+DEFAULT_VEHICLE = "x500"
+MAX_EXPANSIONS = 1000
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    file: Path
+    scenario: Scenario
+    vehicle: Vehicle  # nominal: all that controllers are told
+    varied: dict[str, Distribution]
+    written: Section
+    vehicle_written: Section
+    on_chosen_vehicle: bool  # False if the user chose a vehicle, and this is for another
+
+    def trials(self, seed: int, indices: range) -> Trials:
+        return draw(self.scenario, self.varied, self.id, seed, indices)
+
+    def place(self, *path: str | int) -> Place:
+        return document.place_of(self.written, path)
+
+
+def scenario_id(file: Path) -> str:
+    """The path below the nearest folder named `scenarios`, so that moving a project changes no draw."""
+    parts = file.absolute().with_suffix("").parts
+    below = itertools.takewhile(lambda part: part != "scenarios", reversed(parts[:-1]))
+    return "/".join([*reversed(list(below)), parts[-1]]) if "scenarios" in parts[:-1] else parts[-1]
+
+
+def read_cases(file: Path, vehicle: str | None = None) -> list[Case]:
+    return cases_of(document.load(file), file, scenario_id(file), vehicle)
+
+
+def cases_of(written: Section, file: Path, base_id: str, vehicle: str | None = None) -> list[Case]:
+    """`vehicle` flies scenarios for any vehicle, and replaces a vehicle of the same name."""
+    cases = [_case(variant, file, base_id + label, vehicle) for label, variant in _expanded(written)]
+    if len({case.id for case in cases}) < len(cases):
+        raise field_error(written, ["for_each"], "a value is listed twice. Remove one.")
+    return cases
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "_".join(map(_label, value.values() if isinstance(value, dict) else value))
+    return "".join(str(value).split())
+
+
+def _expanded(written: Section) -> list[tuple[str, Section]]:
+    lists = written.get("for_each", "none")
+    if lists == "none":
+        return [("", written.without("for_each"))]
+    if not (isinstance(lists, Section) and lists and all(isinstance(v, Items) and v for v in lists.values())):
+        raise field_error(written, ["for_each"], "give fields with lists of values, as in {tank.fill: [0 %, 50 %]}.")
+    if math.prod(map(len, lists.values())) > MAX_EXPANSIONS:
+        raise field_error(written, ["for_each"], f"this makes more than {MAX_EXPANSIONS} scenarios. Use 'vary'.")
+    variants = []
+    for choice in itertools.product(*(zip(values, values.places, strict=True) for values in lists.values())):
+        variant = written.without("for_each")
+        for path, (value, place) in zip(lists, choice, strict=True):
+            variant = document.with_entry(variant, document.split_path(path), value, place)
+        variants.append((f"[{'-'.join(_label(value) for value, _ in choice)}]", variant))
+    return variants
+
+
+def _vehicle(written: Section, file: Path, chosen: str | None) -> tuple[Vehicle, Section, bool]:
+    name = written.get("vehicle")
+    if not isinstance(name, str):
+        validate(Scenario, written)  # names the misspelt, missing or misshapen key
+    assert isinstance(name, str)
+    given = read_vehicle(chosen, file.parent) if chosen else None
+    if given and name == ANY_VEHICLE:
+        return *given, True
+    own = read_vehicle(DEFAULT_VEHICLE if name == ANY_VEHICLE else name, file.parent, written.places["vehicle"])
+    return (*given, True) if given and given[0].name == own[0].name else (*own, not given)
+
+
+def _case(written: Section, file: Path, case_id: str, chosen: str | None) -> Case:
+    vehicle, vehicle_written, wanted = _vehicle(written, file, chosen)
+    changes = written.get("actual", Section(written.place))
+    actual = document.merged(vehicle_written, changes) if isinstance(changes, Section) else changes
+    whole = written.without()
+    whole.put("actual", vehicle_written if actual == "none" else actual, written.places.get("actual", written.place))
+    scales = vehicle.scales()
+    scenario = validate(Scenario, whole, scales)
+    if _layout(scenario.actual) != _layout(vehicle):
+        raise InputError(
+            "actual: this adds or removes a rotor, servo, tank or AHRS. Write another vehicle file for that.",
+            whole.places["actual"],
+        )
+    varied = {}
+    for path, spread in scenario.vary.items():
+        try:
+            if spread != "none":
+                varied[path] = distribution(scenario, path, spread, scales)
+        except ValueError as error:
+            raise field_error(written, ["vary", path], str(error)) from None
+    return Case(case_id, file, scenario, vehicle, varied, written, vehicle_written, wanted)
+
+
+def _layout(vehicle: Vehicle) -> list[bool]:
+    return [bool(part) for part in (vehicle.tank, vehicle.sensors.ahrs, *(r.tilt_axis for r in vehicle.rotors))]

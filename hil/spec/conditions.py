@@ -1,0 +1,104 @@
+"""What a scenario does to the vehicle: loads, air, and timed events."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from hil.maths.vector import ZERO, Vec3
+from hil.spec.errors import FieldError
+from hil.spec.model import Angle, Direction, Model, Period, Position, Share, Size, Speed, Time, Triple, number, vector
+
+_WIND_AT_20_FEET = {"light": 7.7, "moderate": 15.4, "severe": 23.2}
+
+Flow = Annotated[float, number("flow", low=-0.1, high=0.1)]
+Role = Literal["policy", "baseline"]
+
+
+class Payload(Model):
+    mass: Annotated[float, number("mass", low=0)]
+    offset: Position = ZERO
+
+
+class Fan(Model):
+    position: Position
+    direction: Direction
+    speed: Speed
+    diameter: Size = 0.5
+
+
+def _turbulence(written: Any) -> Any:
+    return _WIND_AT_20_FEET.get(written.lower(), written) if isinstance(written, str) else written
+
+
+class Wind(Model):
+    speed: Speed = 0.0
+    direction: Direction = Vec3(1.0, 0.0, 0.0)
+    turbulence: Annotated[Speed, BeforeValidator(_turbulence)] | None = None
+
+
+class Gust(Model):
+    speed: Speed
+    direction: Direction
+    duration: Period
+
+
+class Push(Model):
+    force: Annotated[Triple, vector("force")] = ZERO
+    torque: Annotated[Triple, vector("torque")] = ZERO
+    duration: Period
+
+
+class Liquid(Model):
+    fill: Share = 0.0
+    drain: Flow = 0.0
+    slosh: bool | None = None
+
+
+class Charge(Model):
+    charge: Annotated[float, number("ratio", low=0.1, high=1)] = 1.0
+
+
+class Initial(Model):
+    """How the flight starts, where not trimmed at the first setpoint."""
+
+    on_ground: bool = False
+    offset: Position = ZERO
+    velocity: Annotated[Triple, vector("speed", low=-100, high=100)] = ZERO
+    attitude: Literal["setpoint", "random"] = "setpoint"
+    roll: Angle = 0.0
+    pitch: Angle = 0.0
+    yaw: Angle = 0.0
+    rates: Annotated[Triple, vector("angular speed", low=-100, high=100)] = ZERO
+
+
+class Room(Model):
+    low: Position
+    high: Position
+
+
+class Bounds(Model):
+    distance: Size = 5.0
+    tilt: Annotated[float, number("angle", positive=True)] | None = None
+    room: Room | None = None
+
+
+class Event(Model):
+    at: Time
+    attach: Payload | None = None
+    drop: Literal["payload"] | None = None
+    gust: Gust | None = None
+    push: Push | None = None
+    fan: Literal["on", "off"] | None = None
+    drain: Flow | None = None
+    engage: Role | None = None
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if len(self.model_fields_set) != 2:
+            actions = ", ".join(name for name in type(self).model_fields if name != "at")
+            raise FieldError(f"an event does one thing. Give exactly one of: {actions}.")
+        return self
+
+    @property
+    def action(self) -> str:
+        return next(iter(self.model_fields_set - {"at"}))

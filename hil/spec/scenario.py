@@ -1,0 +1,133 @@
+"""The scenario file, once its vehicle is known."""
+
+import itertools
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hil.spec.conditions import Bounds, Charge, Event, Fan, Initial, Liquid, Payload, Role, Wind
+from hil.spec.errors import FieldError
+from hil.spec.expectations import STEP_METRICS, Expectation, named
+from hil.spec.model import Delay, Model, Time, number
+from hil.spec.setpoints import Waypoint, targets
+from hil.spec.units import display
+from hil.spec.vehicle import Vehicle
+
+MAX_DURATION = 1800.0
+MAX_TRIALS = 1_000_000
+_SHORTEST_WINDOW = 0.05
+
+
+class Scenario(Model):
+    name: str = ""
+    vehicle: str
+    duration: Annotated[float, number("time", low=0.1, high=MAX_DURATION)]
+    settle: Time = 0.0
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 64
+    policy: str | None = None
+    baseline: str | None = None
+    track: Literal["pose", "attitude"] = "pose"
+    setpoint: Annotated[tuple[Waypoint, ...], Field(min_length=1)]
+    initial: Initial = Field(default_factory=Initial)
+    land: bool = False
+    payload: Payload | None = None
+    fan: Fan | None = None
+    wind: Wind | None = None
+    tank: Liquid | None = None
+    battery: Charge | None = None
+    latency: Delay = 0.0
+    events: tuple[Event, ...] = ()
+    bounds: Bounds = Field(default_factory=Bounds)
+    vary: dict[str, Any] = Field(default_factory=dict)
+    actual: Vehicle  # the vehicle file with the scenario's changes, which controllers are not told
+    expect: Annotated[dict[str, Expectation], BeforeValidator(named), Field(min_length=1)]
+
+    @property
+    def switches(self) -> list[tuple[float, Role]]:
+        return [(event.at, event.engage) for event in self.events if event.engage]
+
+    @property
+    def first_pilot(self) -> Role:
+        return "baseline" if self.switches and self.switches[0][1] == "policy" else "policy"
+
+    @property
+    def graded_from(self) -> float:
+        """`settle`, which is the first change of pilot unless the file gives it."""
+        return self.switches[0][0] if self.switches and "settle" not in self.model_fields_set else self.settle
+
+    @property
+    def steps(self) -> list[int]:
+        """The waypoints that jump."""
+        poses = targets(self.setpoint)
+        return [i for i, point in enumerate(self.setpoint) if i and not point.over and poses[i] != poses[i - 1]]
+
+    @model_validator(mode="after")
+    def _timeline(self) -> Self:
+        first, end = self.setpoint[0], display(self.duration, "time")
+        if first.at != 0 or first.over or first.position is None:
+            raise FieldError(
+                "the first setpoint is where the flight starts. Give 'at: 0 s' and a 'position'.", "setpoint", 0
+            )
+        for index, (before, point) in enumerate(itertools.pairwise(self.setpoint), start=1):
+            if point.at <= before.at or point.at < before.end - 1e-9:
+                until = display(before.end, "time")
+                raise FieldError(f"the setpoint before lasts until {until}. Start later.", "setpoint", index, "at")
+        for section in ("setpoint", "events"):
+            for index, entry in enumerate(getattr(self, section)):
+                if entry.at >= self.duration:
+                    raise FieldError(f"the flight ends at {end}. Make this earlier.", section, index, "at")
+        if self.graded_from > self.duration - _SHORTEST_WINDOW:
+            raise FieldError(f"nothing is left to grade: the flight ends at {end}. Shorten this.", "settle")
+        return self
+
+    @model_validator(mode="after")
+    def _events(self) -> Self:
+        loaded, busy_until, last = self.payload is not None, {"gust": 0.0, "push": 0.0}, 0.0
+        for index, event in enumerate(self.events):
+            problem = None
+            if event.at < last:
+                problem = "this is earlier than the event before. List events in order."
+            elif event.drop and not loaded:
+                problem = "there is no payload to drop. Add a 'payload', or attach one first."
+            elif event.fan and not self.fan:
+                problem = "there is no fan. Add a 'fan' section."
+            elif event.drain is not None and not self.actual.tank:
+                problem = f"{self.actual.name} has no tank. Remove this event."
+            elif event.engage and event.at == 0:
+                problem = "the other controller must fly first. Engage later than 0 s."
+            elif lasting := event.gust or event.push:
+                if event.at < busy_until[event.action] - 1e-9:
+                    problem = f"the {event.action} before is not over yet. Start later."
+                busy_until[event.action] = event.at + lasting.duration
+            if problem:
+                raise FieldError(problem, "events", index)
+            loaded, last = bool(event.attach) or (loaded and not event.drop), event.at
+        for part in ("tank", "battery"):
+            if getattr(self, part) and not getattr(self.actual, part):
+                raise FieldError(f"{self.actual.name} has no {part}. Add one to its file, or remove this.", part)
+        return self
+
+    @model_validator(mode="after")
+    def _gradable(self) -> Self:
+        if not any(expectation.has_limit for expectation in self.expect.values()):
+            raise FieldError("nothing here can fail. Give a metric a 'max', 'min' or 'vs_baseline'.", "expect")
+        for name, expectation in self.expect.items():
+            start, end = self.window(expectation)
+            problem = None
+            if end > self.duration or end - start < _SHORTEST_WINDOW:
+                problem = (
+                    f"its window, {start:g} s to {end:g} s, is empty or outlasts the flight. Check 'from' and 'until'."
+                )
+            elif expectation.metric in STEP_METRICS and not any(start <= self.setpoint[i].at < end for i in self.steps):
+                problem = (
+                    f"no setpoint steps between {start:g} s and {end:g} s. Add a step, or move 'settle' or 'from'."
+                )
+            elif expectation.metric == "touchdown_speed" and not self.land:
+                problem = "this scenario does not land. Add 'land: true'."
+            if problem:
+                raise FieldError(problem, "expect", name)
+        return self
+
+    def window(self, expectation: Expectation) -> tuple[float, float]:
+        start = self.graded_from if expectation.start is None else expectation.start
+        return start, self.duration if expectation.until is None else expectation.until

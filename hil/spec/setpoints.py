@@ -1,0 +1,139 @@
+"""The setpoint list of a scenario, and the reference that it describes over time."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from hil.maths.rotation import Quat, from_euler, from_thrust_axis
+from hil.maths.scalar import GRAVITY, Scalar, wrap
+from hil.maths.tree import map_leaves
+from hil.maths.vector import UP, ZERO, Vec3, each
+from hil.spec.errors import FieldError
+from hil.spec.model import Angle, Model, Period, Position, Size, Time
+from hil.spec.signals import Setpoint
+
+_NUDGE = 1e-3  # s, for derivatives
+_SAME_TIME = 1e-9
+
+
+class Figure(Model):
+    """A closed figure that starts and ends at rest, where the vehicle is."""
+
+    shape: Literal["circle", "figure_eight", "sway"]
+    period: Period
+    laps: Annotated[int, Field(ge=1)] = 1
+    ramp: Period = 1.0
+    radius: Size | None = None
+    roll: Angle = 0.0
+    pitch: Angle = 0.0
+    yaw: Angle = 0.0
+
+    @model_validator(mode="after")
+    def _sized(self) -> Self:
+        if (self.shape == "sway") == (self.radius is not None):
+            raise FieldError("a circle or figure_eight takes a 'radius'; a sway takes 'roll', 'pitch' or 'yaw'.")
+        if self.ramp > self.laps * self.period:
+            raise FieldError("the ramp is longer than the laps. Shorten it.", "ramp")
+        return self
+
+    @property
+    def duration(self) -> float:
+        return self.laps * self.period + self.ramp
+
+
+class Waypoint(Model):
+    """From `at` on, go here: at once, or smoothly `over` a time. What is left out stays as it was."""
+
+    at: Time = 0.0
+    over: Period | None = None
+    position: Position | None = None
+    roll: Angle | None = None
+    pitch: Angle | None = None
+    yaw: Angle | None = None
+    path: Figure | None = None
+
+    @property
+    def end(self) -> float:
+        return self.at + max(self.over or 0.0, self.path.duration if self.path else 0.0)
+
+
+class Pose(NamedTuple):
+    position: Vec3
+    angles: Vec3  # roll, pitch, yaw
+
+
+def targets(waypoints: Sequence[Waypoint]) -> list[Pose]:
+    """Where each waypoint leads."""
+    poses = [Pose(ZERO, ZERO)]
+    for point in waypoints:
+        last = poses[-1]
+        given = (point.roll, point.pitch, point.yaw)
+        angles = each(lambda new, old: old if new is None else new, given, last.angles)
+        poses.append(Pose(point.position or last.position, angles))
+    return poses[1:]
+
+
+def _eased(share: Scalar) -> Scalar:
+    """Minimum jerk from 0 to 1."""
+    s = np.clip(share, 0.0, 1.0)
+    return s * s * s * (10 - 15 * s + 6 * s * s)
+
+
+def _eased_integral(share: Scalar) -> Scalar:
+    s = np.clip(share, 0.0, 1.0)
+    return s**4 * (2.5 - 3 * s + s * s) + np.maximum(share - 1.0, 0.0)
+
+
+def _figure(path: Figure, elapsed: Scalar) -> Pose:
+    running = _eased_integral(elapsed / path.ramp) - _eased_integral((elapsed - path.laps * path.period) / path.ramp)
+    phase = math.tau * running * path.ramp / path.period
+    swing = np.sin(phase)
+    angles = Vec3(path.roll, path.pitch, path.yaw) * swing
+    if path.radius is None:
+        return Pose(ZERO, angles)
+    sideways = 1 - np.cos(phase) if path.shape == "circle" else swing * np.cos(phase)
+    return Pose(Vec3(swing, sideways, 0.0) * path.radius, angles)
+
+
+class Reference:
+    """The setpoint as a function of time.
+
+    A vehicle that `leans` can accelerate only by tilting, so its attitude follows from the path.
+    """
+
+    def __init__(self, waypoints: Sequence[Waypoint], leans: bool) -> None:
+        self._waypoints = waypoints
+        self._targets = targets(waypoints)
+        self._leans = leans
+
+    def _pose(self, time: np.ndarray, nudge: float) -> Pose:
+        """Smooth parts are nudged in time and steps are not, so that a step has no derivative."""
+        position, angles = previous = self._targets[0]
+        for point, target in zip(self._waypoints, self._targets, strict=True):
+            elapsed = time + nudge - point.at
+            share = time >= point.at - _SAME_TIME if point.over is None else _eased(elapsed / point.over)
+            position += (target.position - previous.position) * share
+            angles += (target.angles - previous.angles) * share
+            if point.path:
+                figure = _figure(point.path, elapsed)
+                position, angles = position + figure.position, angles + figure.angles
+            previous = target
+        return Pose(position, angles)
+
+    def at(self, times: np.ndarray) -> Setpoint:
+        """Leaves of shape (times, trials), or (times, 1) where the trials agree."""
+        poses = [self._pose(times[:, None], _NUDGE * k) for k in range(-2, 3)]
+        places = [pose.position for pose in poses]
+        accelerations = [(places[k - 1] + places[k + 1] - places[k] * 2.0) / _NUDGE**2 for k in (1, 2, 3)]
+        attitudes: list[Quat] = [
+            from_thrust_axis(acceleration + UP * GRAVITY, wrap(pose.angles.z))
+            if self._leans
+            else from_euler(*pose.angles)
+            for pose, acceleration in zip(poses[1:4], accelerations, strict=True)
+        ]
+        rates = (attitudes[0].inverse() @ attitudes[2]).rotation_vector() / (2 * _NUDGE)
+        setpoint = Setpoint(places[2], (places[3] - places[1]) / (2 * _NUDGE), accelerations[1], attitudes[1], rates)
+        return map_leaves(lambda leaf: np.asarray(leaf, np.float32), setpoint)

@@ -1,0 +1,113 @@
+"""Trials as plain data, and how they are drawn.
+
+A draw depends on the run's seed, the scenario's id, the trial's index and the field alone.
+"""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.spec.document import split_path
+from hil.spec.model import value_at, with_value
+from hil.spec.scenario import Scenario
+from hil.spec.units import Measure, Quantity, Scales
+
+DEFAULT_SEED = 1
+_CUT = 3.0  # normal draws stop at this many standard deviations, so that they stay possible
+_NORMAL = NormalDist()
+_SHARED = ("duration", "settle", "expect", "vary", "at", "control_rate", "variation", "controllers")
+
+
+class Distribution(NamedTuple):
+    shape: str
+    parameters: tuple[float, ...]
+
+    def quantile(self, shares: np.ndarray) -> np.ndarray:
+        if self.shape == "choice":
+            return np.array(self.parameters)[(shares * len(self.parameters)).astype(int)]
+        first, second = self.parameters
+        if self.shape == "uniform":
+            return first + (second - first) * shares
+        tail = _NORMAL.cdf(-_CUT)
+        return first + second * np.array([_NORMAL.inv_cdf(p) for p in (tail + shares * (1 - 2 * tail)).tolist()])
+
+
+def distribution(scenario: Scenario, path: str, written: Any, scales: Scales) -> Distribution:
+    """One entry of `vary`. Raises ValueError with the remedy."""
+    steps = split_path(path)
+    if any(step in _SHARED for step in steps):
+        raise ValueError("all trials share this field. Use 'for_each' to fly several values of it.")
+    nominal = value_at(scenario, steps)
+    if not isinstance(nominal, Measure):
+        raise ValueError("this is not a single number. For a vector, name a part, as in 'payload.offset.x'.")
+    quantity = nominal.quantity
+    shape, values = next(iter(written.items())) if isinstance(written, dict) and len(written) == 1 else ("", [])
+    if not isinstance(values, list) or not (
+        len(values) == 2 if shape in ("uniform", "normal") else shape == "choice" and values
+    ):
+        raise ValueError("write {uniform: [low, high]}, {normal: [mean, deviation]} or {choice: [a, b, ...]}.")
+    if shape == "normal":
+        mean, deviation = quantity.parse(values[0], scales), Quantity(quantity.kind, low=0).parse(values[1], scales)
+        for side in (-_CUT, _CUT):
+            quantity.checked(mean + side * deviation, f"a draw {_CUT:g} deviations from the mean")
+        return Distribution(shape, (float(mean), float(deviation)))
+    parsed = tuple(float(quantity.parse(value, scales)) for value in values)
+    if shape == "uniform" and parsed[0] > parsed[1]:
+        raise ValueError("the range is empty. Put the lower value first.")
+    return Distribution(shape, parsed)
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Columns with one entry per trial."""
+
+    index: np.ndarray
+    seed: np.ndarray
+    values: dict[str, np.ndarray]  # by field path, in SI
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        """The scenario with an array in place of each number that varies."""
+        for path, column in self.values.items():
+            scenario = with_value(scenario, split_path(path), column)
+        return scenario
+
+
+def draw(scenario: Scenario, varied: dict[str, Distribution], scenario_id: str, seed: int, indices: range) -> Trials:
+    def words(source: str) -> np.ndarray:
+        digest = hashlib.sha256(f"{seed}\n{scenario_id}\n{source}".encode()).digest()
+        stream = np.random.Philox(key=int.from_bytes(digest[:16], "little"), counter=indices.start)
+        return np.asarray(stream.random_raw(4 * len(indices)))[::4]  # four words to each count
+
+    def shares(source: str) -> np.ndarray:
+        return (words(source) >> 11) / 2.0**53
+
+    values = {}
+    for path, spread in varied.items():
+        canonical = ".".join(map(str, split_path(path)))
+        values[canonical] = spread.quantile(shares(canonical))
+
+    def scatter(path: str, deviation: float, relative: bool) -> None:
+        if deviation:
+            nominal = values.get(path, value_at(scenario, split_path(path)))
+            offset = Distribution("normal", (0.0, deviation)).quantile(shares(f"variation {path}"))
+            values[path] = nominal * (1 + offset) if relative else nominal + offset
+
+    variation = scenario.actual.variation
+    scatter("actual.mass", variation.mass, relative=True)
+    for axis in range(3):
+        scatter(f"actual.inertia.{axis}", variation.inertia, relative=True)
+        scatter(f"actual.center_of_mass.{axis}", variation.center_of_mass, relative=False)
+    for rotor in range(len(scenario.actual.rotors)):
+        scatter(f"actual.rotors.{rotor}.strength", variation.thrust, relative=True)
+    if scenario.initial.attitude == "random":
+        values["initial.roll"] = math.tau * (shares("initial.roll") - 0.5)
+        values["initial.pitch"] = np.arcsin(2 * shares("initial.pitch") - 1)
+        values["initial.yaw"] = math.tau * (shares("initial.yaw") - 0.5)
+    return Trials(np.array(indices), words("noise") >> 16, values)

@@ -1,0 +1,81 @@
+"""Users' Python, named as `module:name` or `file.py:name`. It is trusted code."""
+
+import importlib
+import importlib.util
+import os
+import sys
+import sysconfig
+import traceback
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hil.spec.errors import InputError, Place, shown, suggestion
+
+
+def names_code(text: str) -> bool:
+    module, _, name = text.rpartition(":")
+    return bool(module) and name.isidentifier()
+
+
+def users_place(frames: Sequence[tuple[str, int | None]]) -> Place | None:
+    """The last of these files and lines that is neither ours nor a library's."""
+    libraries = [sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "scripts")]
+    others = (*(folder + os.sep for folder in (str(Path(__file__).parents[1]), *libraries)), "<")
+    return next((Place(Path(file), line or 1) for file, line in reversed(frames) if not file.startswith(others)), None)
+
+
+def describe(error: BaseException) -> tuple[str, Place | None]:
+    """An exception in one line, and the innermost line of the user's own code that it passed."""
+    frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((error.filename, error.lineno))
+    return " ".join(f"{type(error).__name__}: {error}".split())[:400].removesuffix(":"), users_place(frames)
+
+
+class UserCode(NamedTuple):
+    text: str
+    folder: Path  # where a relative file or a local module is looked for
+    named_at: Place | None = None
+
+    def module(self) -> Any:
+        name = self.text.rpartition(":")[0]
+        file = self.folder / (name if name.endswith(".py") else name.replace(".", "/") + ".py")
+        if name.endswith(".py") and not file.is_file():
+            raise InputError(f"there is no file {shown(file)}. Check the path.", self.named_at)
+        try:
+            if name.endswith(".py") or (file.is_file() and "." not in name):
+                return _import_file(file.resolve())
+            sys.path.extend({str(self.folder), str(Path.cwd())} - set(sys.path))
+            return importlib.import_module(name)
+        except (Exception, SystemExit) as error:
+            message, place = describe(error)
+            raise InputError(
+                f"importing {name} failed with {message}. Fix it or its name.", place or self.named_at
+            ) from None
+
+    def load(self) -> Any:
+        module, name = self.module(), self.text.rpartition(":")[2]
+        if not callable(getattr(module, name, None)):
+            known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
+            raise InputError(
+                f"{self.text}: there is no function or class '{name}'. {suggestion(name, known)}", self.named_at
+            )
+        return getattr(module, name)
+
+
+def _import_file(file: Path) -> Any:
+    # Two folders may each have a policy.py, so the path is part of the module's name.
+    name = f"{file.stem}_{zlib.crc32(bytes(file)):08x}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec and spec.loader
+        sys.path.extend({str(file.parent)} - set(sys.path))
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
