@@ -1,0 +1,64 @@
+"""A Flight: all that grading and plots know about what happened."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hil.spec.signals import Ending
+
+
+class Channel(NamedTuple):
+    time: np.ndarray  # (samples,) in s
+    values: np.ndarray  # (parts, samples, trials); one trial stands for all where they agree
+
+
+@dataclass(frozen=True)
+class Flight:
+    """One or more trials of a scenario. Channels are named as in the signal table, and any may be absent."""
+
+    channels: dict[str, Channel]
+    window: tuple[float, float]
+    ending: np.ndarray  # an Ending for each trial
+    end_time: np.ndarray  # samples from a crash onwards mean nothing
+    limits: dict[str, tuple[float, float]]  # the range of each command channel
+    steps: tuple[tuple[float, float], ...] = ()  # when the setpoint jumps, and until when it then stays
+    events: tuple[tuple[float, str], ...] = ()
+    reference: Literal["truth", "motion capture", "estimate"] = "truth"
+    fault: str = ""  # what stopped the controller, if something did
+
+    def __len__(self) -> int:
+        return len(self.ending)
+
+    @property
+    def crashed(self) -> np.ndarray:
+        return np.asarray(self.ending != Ending.COMPLETED)
+
+    def trial(self, index: int) -> "Flight":
+        """A copy of one trial, cut off where it ended."""
+        channels = {}
+        for name, (time, values) in self.channels.items():
+            samples = np.searchsorted(time, self.end_time[index] + 1e-4) if self.crashed[index] else len(time)
+            column = index if values.shape[2] > 1 else 0
+            channels[name] = Channel(time[:samples], values[:, :samples, column : column + 1].copy())
+        one = slice(index, index + 1)
+        return replace(self, channels=channels, ending=self.ending[one], end_time=self.end_time[one])
+
+    def held(self, name: str, time: np.ndarray) -> np.ndarray:
+        """A channel's latest values at other times."""
+        channel = self.channels[name]
+        if np.array_equal(channel.time, time):
+            return channel.values
+        return channel.values[:, np.maximum(np.searchsorted(channel.time, time, side="right") - 1, 0)]
+
+    def series(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Times, and values as (samples, parts), within the graded window of a single trial."""
+        if len(self) != 1:
+            raise ValueError(f"this Flight holds {len(self)} trials: pick one with .trial(index)")
+        time, values = self.channels[name]
+        inside = between(time, *self.window)
+        return time[inside], values[:, inside, 0].T
+
+
+def between(time: np.ndarray, start: float, end: float) -> slice:
+    return slice(int(np.searchsorted(time, start - 1e-9)), int(np.searchsorted(time, end + 1e-9)))
