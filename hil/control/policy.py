@@ -1,0 +1,167 @@
+"""Finds a controller by name, and reads its manifest."""
+
+import hashlib
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hil import __version__
+from hil.control import networks
+from hil.control.gains import gains_of
+from hil.control.nominal import Nominal
+from hil.spec import document
+from hil.spec.document import Section
+from hil.spec.errors import InputError, Place, shown, suggestion
+from hil.spec.lookup import SUFFIXES
+from hil.spec.manifest import Level, Manifest
+from hil.spec.model import validate
+from hil.spec.usercode import UserCode, describe, names_code
+from hil.spec.vehicle import LAWS, Vehicle
+
+MANIFEST_KEY = "hil_manifest"  # in an ONNX file's metadata
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    name: str
+    sha256: str
+    takes: Level = "pose"
+
+    @property
+    def argument(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Learned:
+    name: str
+    sha256: str
+    argument: str  # names it from any folder
+    model: Path | UserCode
+    weights: str  # the hash of the model alone
+    manifest: Manifest
+    written: Section
+
+    @property
+    def takes(self) -> Level:
+        return self.manifest.takes
+
+    def exported(self) -> networks.Exported:
+        assert isinstance(self.model, Path)
+        if _weights_hash(self.model) != self.weights:
+            raise InputError(f"{shown(self.model)} changed during the run. Run again on a copy that stays as it is.")
+        if self.model.suffix.lower() == ".onnx":
+            return networks.load_onnx(self.model, self.weights, self.manifest, self.written.place)
+        return networks.load_torch(self.model, self.weights)
+
+    def network(self, count: int) -> networks.Network:
+        if isinstance(self.model, UserCode):
+            return networks.python_network(self.model, count)
+        return networks.ExportedNetwork(self.exported(), count)
+
+
+Controller = BuiltIn | Learned
+
+
+def is_built_in(name: str, vehicle: Vehicle) -> bool:
+    return name in LAWS or name in vehicle.controllers
+
+
+def rate_of(controller: Controller, vehicle: Vehicle) -> float:
+    return float(controller.manifest.rate if isinstance(controller, Learned) else vehicle.control_rate)
+
+
+def find_controller(name: str, vehicle: Vehicle, named_at: Place | None = None) -> Controller:
+    """Runs the user's code if `name` is `module:factory`. Relative paths start at the file that names them."""
+    if is_built_in(name, vehicle):
+        tuned = gains_of(name, Nominal(vehicle, vehicle.control_rate))
+        return BuiltIn(name, hashlib.sha256(f"{__version__} {tuned}".encode()).hexdigest())
+    folder = named_at.file.parent.absolute() if named_at else Path.cwd()
+    if names_code(name):
+        return _from_code(UserCode(name, folder, named_at))
+    file = folder / Path(name).expanduser()
+    if not file.suffix:
+        known = suggestion(name, {*LAWS, *vehicle.controllers})
+        raise InputError(
+            f"there is no controller '{name}'. {known} Or give a policy file, or module:factory.", named_at
+        )
+    if file.suffix.lower() in SUFFIXES:
+        written = document.load(file, named_at)
+        if not isinstance(written.get("model"), str):
+            raise InputError(
+                "'model' is missing. Name the .onnx file, the .pt2 file or the module:factory.", Place(file)
+            )
+        place = written.places["model"]
+        text, folder = written["model"], place.file.parent
+        model = UserCode(text, folder, place) if names_code(text) else _model_file(folder / text, place)
+        return _learned(file.stem, str(file), model, written)
+    _model_file(file, named_at)
+    return _learned(file.stem, str(file), file, _manifest_beside(file, named_at))
+
+
+@contextmanager
+def loading(what: str, remedy: str, place: Place | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        message, culprit = describe(error)
+        raise InputError(
+            f"{what} ({message}). {remedy}", place if isinstance(error, ImportError) else culprit or place
+        ) from None
+
+
+def _model_file(file: Path, named_at: Place | None) -> Path:
+    if not file.is_file():
+        raise InputError(f"there is no file {shown(file)}. Check the path.", named_at)
+    if file.suffix.lower() not in (".onnx", ".pt2"):
+        remedy = f"Name its factory, as {shown(file)}:NAME." if file.suffix == ".py" else "Export it to .onnx or .pt2."
+        raise InputError(f"{shown(file)} is not a kind of policy that hil reads. {remedy}", named_at)
+    if file.suffix.lower() == ".onnx":
+        with loading(f"{shown(file)} is not a readable ONNX model", "Export it again.", named_at):
+            networks.onnx_session(file, _weights_hash(file))
+    return file
+
+
+def _manifest_beside(file: Path, named_at: Place | None) -> Section:
+    for beside in map(file.with_suffix, SUFFIXES):
+        if beside.is_file():
+            return document.load(beside)
+    if file.suffix.lower() == ".onnx":
+        metadata = networks.onnx_session(file, _weights_hash(file)).get_modelmeta().custom_metadata_map
+        if MANIFEST_KEY in metadata:
+            return document.parse(metadata[MANIFEST_KEY], file)
+    raise InputError(
+        f"{shown(file)} has no manifest. Describe its inputs and outputs in {shown(file.with_suffix('.yaml'))}.",
+        named_at,
+    )
+
+
+def _from_code(code: UserCode) -> Learned:
+    factory, file = code.load(), Path(inspect.getfile(code.module()))
+    place = Place(file, inspect.getsourcelines(factory)[1] if inspect.getmodule(factory) is code.module() else 1)
+    with loading(f"{code.text}() failed", "It must build the policy with no arguments.", place):
+        manifest = getattr(factory, "manifest", None) or getattr(factory(), "manifest", None)
+    if isinstance(manifest, dict):
+        written = document.from_python(manifest, place)
+    else:
+        written = document.load(file.parent / manifest, place) if manifest else _manifest_beside(file, place)
+    module, _, name = code.text.rpartition(":")
+    local = module.endswith(".py") or ("." not in module and file.parent == code.folder)
+    return _learned(name, f"{file}:{name}" if local else code.text, code, written)
+
+
+def _learned(name: str, argument: str, model: Path | UserCode, written: Section) -> Learned:
+    manifest = validate(Manifest, written)
+    file = Path(inspect.getfile(model.module())) if isinstance(model, UserCode) else model
+    weights = _weights_hash(file)
+    digest = hashlib.sha256((weights + manifest.model_dump_json(exclude={"model"}, exclude_unset=True)).encode())
+    return Learned(manifest.name or name, digest.hexdigest(), argument, model, weights, manifest, written)
+
+
+def _weights_hash(file: Path) -> str:
+    parts = (file, file.with_name(file.name + ".data"))  # an ONNX model may keep its weights beside it
+    return hashlib.sha256(b"".join(part.read_bytes() for part in parts if part.is_file())).hexdigest()
