@@ -1,0 +1,1 @@
+"""From flights to metrics, and from metrics to verdicts."""

@@ -1,0 +1,129 @@
+"""Holds measurements against a scenario's expectations."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from hil.grade import statistics
+from hil.grade.measurements import Measured, measured_in
+from hil.grade.outcome import Check, Verdict
+from hil.grade.statistics import Comparison
+from hil.spec.cases import Case
+from hil.spec.expectations import Expectation
+from hil.spec.signals import Ending
+from hil.spec.units import display
+
+_WHY_MISSING = {
+    "rise_time": "it never reached 90 % of the step",
+    "overshoot": "it never reached 90 % of the step",
+    "settling_time": "it had not settled when the step ended",
+    "recovery_time": "it had not recovered when the window ended",
+    "attitude_recovery_time": "it had not recovered when the window ended",
+    "touchdown_speed": "it did not land",
+}
+
+
+def _some(count: int, of: Measured) -> str:
+    return f"{count} of {len(of.index)} trial{'s' * (len(of.index) != 1)}"
+
+
+def _crash_check(case: Case, measured: Measured) -> Check:
+    crashed = np.flatnonzero(measured.crashed)
+    check = Check("crashes", "crash", "pass", str(case.place("bounds")), "no crash in any trial", _some(0, measured))
+    if not len(crashed):
+        return check
+    first = crashed[np.nan_to_num(measured.end_time[crashed]).argmin()]
+    ending, time = Ending(measured.ending[first]), measured.end_time[first]
+    cause = measured.fault if ending == Ending.PILOT_FAULT else str(ending)
+    when = f", after {time:.2f} s" if np.isfinite(time) else ""
+    text = f"{_some(len(crashed), measured)} crashed. The first{when}: {cause}"
+    return replace(check, verdict="fail", measured=text, trial=int(measured.index[first]))
+
+
+def _missing(name: str, expectation: Expectation, measured: Measured) -> tuple[str, int] | None:
+    missing = np.isnan(measured.values[name])
+    if not missing.any():
+        return None
+    unexplained = missing & ~measured.crashed
+    why = measured.missing.get(name) or _WHY_MISSING.get(expectation.metric, "it is not a finite number")
+    text = f"no value in {_some(int(missing.sum()), measured)}: {why if unexplained.any() else 'crashed'}"
+    return text, int(measured.index[(unexplained if unexplained.any() else missing).argmax()])
+
+
+def _limit_check(case: Case, name: str, side: Literal["max", "min"], measured: Measured, by_rate: bool) -> Check:
+    expectation, values = case.scenario.expect[name], measured.values[name]
+    limit, kind, rate = getattr(expectation, side), expectation.traits.kind, expectation.pass_rate
+    where = f"{display(rate, 'ratio')} of trials" if rate else "every trial"
+    wanted = f"at {'most' if side == 'max' else 'least'} {display(limit, kind)} in {where}"
+    check = Check(name, side, "fail", str(case.place("expect", name, side)), wanted, "")
+    if missing := _missing(name, expectation, measured):
+        return replace(check, measured=missing[0], trial=missing[1])
+    excess = values - limit if side == "max" else limit - values
+    worst, misses = int(excess.argmax()), int((excess > 0).sum())
+    text = f"{display(values[worst], kind)} at worst" + (
+        f"; {_some(misses, measured)} missed the limit" if misses else ""
+    )
+    verdict: Verdict = "fail" if misses else "pass"
+    if rate and not by_rate:
+        verdict = "pass"  # a few trials say nothing of a rate; the replay ties them to the batch
+    elif rate and statistics.failure_rate_below(misses, len(values)) <= 1 - rate:
+        verdict = "pass"
+    elif rate and statistics.failure_rate_above(misses, len(values)) <= 1 - rate:
+        verdict = "inconclusive"
+        text += f". Too few to show that rate: it takes {statistics.clean_trials_needed(rate)} clean trials, more with misses"
+    return replace(check, verdict=verdict, measured=text, trial=int(measured.index[worst]))
+
+
+def absolute_checks(case: Case, measured: Measured, by_rate: bool = True) -> Iterator[Check]:
+    yield _crash_check(case, measured)
+    for name, expectation in case.scenario.expect.items():
+        for side in ("max", "min"):
+            if getattr(expectation, side) is not None:
+                yield _limit_check(case, name, side, measured, by_rate)
+
+
+def comparisons(case: Case, policy: Measured, baseline: Measured) -> dict[str, Comparison]:
+    """For each metric that has a value in every trial of both."""
+    return {
+        name: statistics.compare(policy.values[name], baseline.values[name], entry.vs_baseline, entry.traits.resolution)
+        for name, entry in measured_in(case).items()
+        if np.isfinite(policy.values[name]).all() and np.isfinite(baseline.values[name]).all()
+    }
+
+
+def ratio_text(ratio: float | None, low: float | None, high: float | None) -> str:
+    if ratio is None:
+        return "no ratio"
+    return f"{ratio:.3g}" + (f" [{low:.3g}, {high:.3g}]" if low is not None and high is not None else "")
+
+
+def baseline_checks(
+    case: Case, policy: Measured, baseline: Measured, compared: dict[str, Comparison]
+) -> Iterator[Check]:
+    for name, expectation in case.scenario.expect.items():
+        if not (limit := expectation.vs_baseline):
+            continue
+        place, kind = str(case.place("expect", name, "vs_baseline")), expectation.traits.kind
+        check = Check(
+            name, "vs_baseline", "inconclusive", place, f"a mean of at most {limit:g} times the baseline's", ""
+        )
+        ours, theirs = policy.values[name], baseline.values[name]
+        if missing := _missing(name, expectation, policy):
+            yield replace(check, verdict="fail", measured=missing[0], trial=missing[1])
+        elif baseline.crashed.any():
+            crash = _crash_check(case, baseline)
+            yield replace(check, measured=f"nothing to compare with. Baseline: {crash.measured}", trial=crash.trial)
+        elif missing := _missing(name, expectation, baseline):
+            yield replace(check, measured=f"nothing to compare with. Baseline: {missing[0]}", trial=missing[1])
+        else:
+            result = compared[name]
+            text = f"{display(ours.mean(), kind)} against {display(theirs.mean(), kind)}: "
+            text += "a tie" if result.tie else ratio_text(result.ratio, result.low, result.high)
+            if result.at_most_limit is None:
+                more = f"About {result.trials_needed} would" if result.trials_needed else "No number of trials would"
+                text += f". {len(ours)} trials cannot tell. {more}."
+            verdicts: dict[bool | None, Verdict] = {True: "pass", False: "fail", None: "inconclusive"}
+            worst = int(policy.index[(ours - limit * theirs).argmax()])
+            yield replace(check, verdict=verdicts[result.at_most_limit], measured=text, trial=worst)

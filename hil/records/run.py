@@ -1,0 +1,90 @@
+"""A run's folder and its run.json, kept up to date so that an interrupted run loses nothing."""
+
+import json
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from hil.grade.outcome import Verdict, overall
+from hil.records.provenance import provenance
+from hil.spec.errors import InputError, shown
+
+FORMAT = 1
+_SAVING_SHARE = 0.1  # of the run's time, at most, once the record has grown large
+_QUICK_SAVE = 0.1  # s
+
+
+def write_atomically(file: Path, text: str) -> None:
+    partial = file.with_name(f".{file.name}.partial")
+    partial.write_text(text, encoding="utf-8")
+    os.replace(partial, file)
+
+
+class RunRecord:
+    def __init__(self, reports: Path, project: Path, rig: dict[str, Any], options: dict[str, Any]) -> None:
+        started = datetime.now(UTC)
+        self.folder = reports / f"{started:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        self.data: dict[str, Any] = {
+            "format": FORMAT,
+            "verdict": "inconclusive",
+            "complete": False,
+            "started": started.isoformat(timespec="seconds"),
+            "rig": rig,
+            "seed": options["seed"],
+            "options": options,
+            **provenance(project),
+            "errors": [],
+            "not_flown": [],
+            "unfit": {},
+            "scenarios": [],
+        }
+        self._texts: dict[int, str] = {}
+        self._next_save = 0.0
+        try:
+            self.folder.mkdir(parents=True)
+            self.save()
+            self._point_latest_here()
+        except OSError as error:
+            raise InputError(
+                f"cannot write to {shown(reports)}: {error.strerror}. Choose another --hil-reports."
+            ) from None
+
+    def add(self, scenario: dict[str, Any]) -> None:
+        self.data["scenarios"].append(scenario)
+        self._texts[id(scenario)] = json.dumps(scenario, allow_nan=False, ensure_ascii=False)
+        if time.monotonic() >= self._next_save:
+            self.save()
+
+    def finish(self, not_flown: list[str], interrupted: bool, page: Callable[[dict[str, Any]], str]) -> None:
+        self.data.update(complete=not (not_flown or interrupted), not_flown=not_flown)
+        self.save()
+        write_atomically(self.folder / "report.html", page(self.data))
+        if not (self.folder.parent / "latest").is_symlink():
+            self._point_latest_here()
+
+    def save(self) -> None:
+        began, data = time.monotonic(), self.data
+        data["scenarios"].sort(key=lambda scenario: scenario["id"])
+        verdicts: list[Verdict] = [scenario["verdict"] for scenario in data["scenarios"]]
+        verdicts += [error["verdict"] for error in data["errors"]]
+        data["verdict"] = overall(verdicts if data["complete"] else [*verdicts, "inconclusive"])
+        head = json.dumps({key: value for key, value in data.items() if key != "scenarios"}, indent=1)
+        scenarios = ",\n".join(self._texts[id(scenario)] for scenario in data["scenarios"])
+        write_atomically(self.folder / "run.json", f'{head[:-2]},\n "scenarios": [\n{scenarios}\n]}}\n')
+        spent = time.monotonic() - began
+        self._next_save = began + spent / _SAVING_SHARE if spent > _QUICK_SAVE else 0.0
+
+    def _point_latest_here(self) -> None:
+        latest, link = self.folder.parent / "latest", self.folder.with_name(f".{self.folder.name}.link")
+        try:
+            link.symlink_to(self.folder.name, target_is_directory=True)
+            os.replace(link, latest)
+        except OSError:  # no links on this file system, or `latest` is a copy already
+            link.unlink(missing_ok=True)
+            (latest / "report.html").unlink(missing_ok=True)
+            shutil.copytree(self.folder, latest, dirs_exist_ok=True)

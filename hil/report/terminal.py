@@ -1,0 +1,44 @@
+"""The table of policy against baseline."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from hil.report.summary import LABELS, Entry, metric_rows, pairing
+
+_HEADER = ("scenario / metric", "policy", "baseline", "ratio [interval]", "limits", "")
+_RIGHT_ALIGNED = (1, 2)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows of one cell are headings, and set no width."""
+    widths = [max(map(len, column)) for column in zip(*(row for row in rows if len(row) > 1), strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(width) if i in _RIGHT_ALIGNED else cell.ljust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=False))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _rows(scenario: Entry) -> Iterator[tuple[tuple[str, ...], str]]:
+    facts = [f"{scenario['trials']} trials"]
+    facts += [
+        f"{scenario[key]} {who}crashed"
+        for key, who in (("crashes", ""), ("baseline_crashes", "baseline "))
+        if scenario[key]
+    ]
+    yield (f"{scenario['id']}: {LABELS[scenario['verdict']]} ({', '.join(facts)})",), scenario["verdict"]
+    for row in metric_rows(scenario):
+        if row.metric in scenario["inputs"]["expect"]:
+            missed = row.verdict not in ("", "pass")
+            yield (f"  {row.metric}", *row[1:5], LABELS[row.verdict] if missed else ""), row.verdict if missed else ""
+
+
+def table(run: Entry) -> list[tuple[str, str]]:
+    """Lines, each with the verdict that colours it, if any."""
+    rows: list[tuple[tuple[str, ...], str]] = []
+    for title, scenarios in itertools.groupby(run["scenarios"], pairing):
+        rows += [(("",), ""), ((title,), "title"), (_HEADER, "")]
+        rows += [row for scenario in scenarios for row in _rows(scenario)]
+    return list(zip(aligned([cells for cells, _ in rows]), (verdict for _, verdict in rows), strict=True))[1:]

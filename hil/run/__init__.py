@@ -1,0 +1,1 @@
+"""The flight loop, the rigs that it runs on, and whole suites."""

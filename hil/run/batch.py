@@ -1,0 +1,84 @@
+"""Flies trials in the simulator, with the controllers in this process or behind another pilot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hil.control.chain import complete, entry_level
+from hil.control.nominal import Nominal
+from hil.control.policy import Controller, rate_of
+from hil.control.stack import Stack, lookaheads_of
+from hil.flight import Flight
+from hil.kernel.block import Block
+from hil.kernel.native import Native
+from hil.physics.airframe import Command
+from hil.run.loop import Pilot, fly, schedule
+from hil.sim.plant import LONGEST_STEP, Simulator, Timeline
+from hil.spec.cases import Case
+from hil.spec.conditions import Role
+from hil.spec.manifest import Level
+from hil.spec.signals import Measurements
+from hil.spec.trials import Trials
+
+
+@dataclass(frozen=True)
+class Match:
+    """A case, and the two controllers that are compared on it. Plain data, so a worker can fly it."""
+
+    case: Case
+    policy: Controller
+    baseline: Controller
+
+    def flying(self, side: Role) -> dict[Role, Controller]:
+        """Who plays each role. On the baseline's side it also stands in for the policy, handovers included."""
+        candidate = self.policy if side == "policy" else self.baseline
+        return (
+            {"policy": candidate, "baseline": self.baseline} if self.case.scenario.switches else {"policy": candidate}
+        )
+
+    @property
+    def entry(self) -> Level:
+        return entry_level(self.policy, self.baseline)
+
+    def nominal(self, side: Role) -> Nominal:
+        return Nominal(self.case.vehicle, rate_of(self.flying(side)["policy"], self.case.vehicle))
+
+    def stage_names(self, side: Role) -> list[str]:
+        stages = complete(self.flying(side)["policy"], self.nominal(side), self.entry)
+        return list(dict.fromkeys(stage.name for stage in stages))
+
+
+class LocalPilot:
+    def __init__(self, match: Match, side: Role, count: int) -> None:
+        self._stack = Stack(match.nominal(side), match.flying(side), match.entry, count, Native)
+
+    def prepare(self) -> None:
+        self._stack.reset()
+
+    def send(self, time: float, measurements: Block[Measurements], orders: np.ndarray, role: Role) -> None:
+        self._stack.measurements.data[:] = measurements.data
+        self._stack.orders.write_table(orders)
+        self._stack.step(role)
+
+    def poll(self) -> Block[Command]:
+        return self._stack.command
+
+    def finish(self) -> None:
+        pass
+
+
+def simulate(
+    match: Match,
+    side: Role,
+    trials: Trials,
+    pilot: Pilot | None = None,
+    alive: Callable[[], None] = lambda: None,
+    longest_step: float = LONGEST_STEP,
+) -> Flight:
+    case, nominal = match.case, match.nominal(side)
+    lookaheads = lookaheads_of(*match.flying(side).values())
+    plan = schedule(trials.applied_to(case.scenario), 1 / nominal.dt, lookaheads, nominal.leans)
+    timeline = Timeline(plan.tick, len(plan.times) - 1)
+    plant = Simulator(case, trials, timeline, plan.orders.setpoint, nominal.allocate_about_origin, longest_step)
+    return fly(case, plan, plant, pilot or LocalPilot(match, side, len(trials)), alive)

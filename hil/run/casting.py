@@ -1,0 +1,122 @@
+"""Chooses each case's policy and baseline, and refuses a pair that cannot fly it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from hil.control.nominal import Nominal
+from hil.control.policy import Controller, Learned, find_controller, is_built_in, rate_of
+from hil.run import jobs
+from hil.run.batch import Match
+from hil.run.options import Options
+from hil.run.workers import WorkerLost, Workers
+from hil.spec.cases import Case
+from hil.spec.conditions import Role
+from hil.spec.document import Section, place_of
+from hil.spec.errors import InputError, Place
+from hil.spec.model import field_error
+from hil.spec.vehicle import Vehicle
+
+
+class Unfit(Exception):
+    """The scenario is not for the vehicle or the policy that the user chose. It is left out, and counted."""
+
+
+class Casting:
+    def __init__(self, options: Options, workers: Workers) -> None:
+        self._options, self._workers = options, workers
+        self._known: dict[Any, Any] = {}
+
+    def _once(self, key: Any, work: Callable[[], Any]) -> Any:
+        if key not in self._known:
+            try:
+                self._known[key] = work()
+            except InputError as error:
+                self._known[key] = error
+        if isinstance(self._known[key], InputError):
+            raise self._known[key]
+        return self._known[key]
+
+    def _in_worker(self, what: str, place: Place | None, job: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return self._workers.submit(job, *arguments).result()
+        except WorkerLost as lost:
+            raise InputError(f"loading {what} did not finish: its process {lost}. Fix it.", place) from None
+
+    def find(self, name: str, vehicle: Vehicle, place: Place | None) -> Controller:
+        if is_built_in(name, vehicle):
+            return find_controller(name, vehicle)
+        found: Learned = self._once(
+            (name, place), lambda: self._in_worker(name, place, jobs.find, name, vehicle, place)
+        )
+        return found
+
+    def check(self, policy: Learned, vehicle: Vehicle) -> None:
+        with suppress(WorkerLost):  # a policy that hangs or dies when called fails its scenarios instead
+            self._workers.submit(jobs.check, policy, vehicle).result()
+
+    def _controller(self, case: Case, role: Role) -> Controller:
+        name, place = getattr(self._options, role), None
+        if not name and (name := getattr(case.scenario, role)):
+            place = case.place(role)
+        elif not name:
+            name, place = getattr(case.vehicle, role), place_of(case.vehicle_written, [role])
+        vehicle = case.vehicle
+        found = self.find(name, vehicle, place)
+        if not isinstance(found, Learned):
+            return found
+        problem = None
+        if not found.manifest.fits(vehicle):
+            problem = f"{found.name} is for {', '.join(found.manifest.vehicles)}, not {vehicle.name}"
+        elif case.scenario.track == "attitude" and found.takes in ("pose", "velocity"):
+            problem = f"{found.name} takes a {found.takes}, and this scenario commands the attitude"
+        if problem and role == "policy" and place is None:
+            raise Unfit(problem)
+        if problem:
+            raise InputError(f"{problem}. Choose another {role}.", place)
+        self._once((found.sha256, case.vehicle_written.place), lambda: self.check(found, vehicle))
+        return found
+
+    def match(self, case: Case) -> Match:
+        if not case.on_chosen_vehicle:
+            raise Unfit(f"it is for {case.vehicle.name}, not {self._options.vehicle}")
+        _check_setpoints(case)
+        match = Match(case, self._controller(case, "policy"), self._controller(case, "baseline"))
+        _check_handover(match)
+        for name, expectation in case.scenario.expect.items():
+            if expectation.own:
+                self._in_worker(expectation.metric, case.place("expect", name), jobs.load_metric, case, name)
+        return match
+
+
+def check_controllable(vehicle: Vehicle, written: Section) -> Nominal:
+    nominal = Nominal(vehicle, vehicle.control_rate)
+    if not nominal.allocator.controllable:
+        raise field_error(
+            written,
+            ["rotors"],
+            "these cannot hold thrust, roll, pitch and yaw at once. Check their positions and spins, and center_of_mass.",
+        )
+    return nominal
+
+
+def _check_setpoints(case: Case) -> None:
+    nominal = check_controllable(case.vehicle, case.vehicle_written)
+    for index, point in enumerate(case.scenario.setpoint):
+        tilted = any(part and (part.roll or part.pitch) for part in (point, point.path))
+        if tilted and nominal.leans and case.scenario.track == "pose":
+            message = f"{case.vehicle.name} cannot hold a position while tilted. Add 'track: attitude' to let it drift."
+            raise field_error(case.written, ["setpoint", index], message)
+        if point.position and point.position.z < 0 and not case.scenario.land:
+            raise field_error(case.written, ["setpoint", index], "this is below the ground. z points up.")
+
+
+def _check_handover(match: Match) -> None:
+    policy, baseline, case = match.policy, match.baseline, match.case
+    if not (case.scenario.switches and isinstance(baseline, Learned)):
+        return
+    previews = policy.manifest.lookaheads if isinstance(policy, Learned) else []
+    theirs = baseline.manifest.lookaheads
+    if rate_of(policy, case.vehicle) != baseline.manifest.rate or (previews and theirs and previews != theirs):
+        message = "controllers that fly in turn need the same rate and previews. Choose another baseline."
+        raise field_error(case.written, ["events"], message)

@@ -1,0 +1,76 @@
+"""Shares a scenario's trials out to the workers."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+
+import numpy as np
+
+from hil.grade.measurements import Measured, merged, never_measured
+from hil.run import jobs
+from hil.run.batch import Match
+from hil.run.workers import WorkerLost, Workers
+from hil.spec.conditions import Role
+
+SIDES: tuple[Role, ...] = ("policy", "baseline")
+_LARGEST_CHUNK = 512  # trials; more would spill out of the processor's cache
+_SAMPLES_PER_CHUNK = 520_000  # ticks times trials, which bounds a worker's memory
+_CHUNKS_AHEAD = 4  # per worker
+
+Progress = Callable[[int, int], None]  # flights done, and in all
+
+
+class Batch:
+    """Both sides' trials in chunks, only a few of them queued at a time so that memory stays flat."""
+
+    def __init__(self, workers: Workers, match: Match, seed: int, count: int) -> None:
+        self._workers, self._match, self._seed, self._count = workers, match, seed, count
+        self._waiting = self._chunks()
+        self._flying: deque[tuple[Role, range, Future[Measured]]] = deque()
+        self._lost: dict[Role, str] = {}
+        self._top_up()
+
+    def _chunks(self) -> Iterator[tuple[Role, range]]:
+        rate = max(100.0, *(1 / self._match.nominal(side).dt for side in SIDES))
+        fitting = int(_SAMPLES_PER_CHUNK / (self._match.case.scenario.duration * rate))
+        shared_out = math.ceil(self._count / math.ceil(self._workers.count / len(SIDES)))
+        size = min(_LARGEST_CHUNK, max(fitting, 1), max(shared_out, 64))
+        for start in range(0, self._count, size):
+            for side in SIDES:
+                yield side, range(start, min(start + size, self._count))
+
+    def _top_up(self) -> None:
+        while len(self._flying) < _CHUNKS_AHEAD * self._workers.count and (chunk := next(self._waiting, None)):
+            side, indices = chunk
+            trials = self._match.case.trials(self._seed, indices)
+            self._flying.append((side, indices, self._workers.submit(jobs.fly_chunk, self._match, side, trials)))
+
+    def finish(self, progress: Progress) -> dict[Role, Measured]:
+        parts: dict[Role, list[Measured]] = {side: [] for side in SIDES}
+        done = 0
+        try:
+            while self._flying:
+                side, indices, future = self._flying.popleft()
+                parts[side].append(self._result(side, indices, future))
+                done += len(indices)
+                progress(done, len(SIDES) * self._count)
+                self._top_up()
+        finally:
+            for _, _, future in self._flying:
+                future.cancel()
+        return {side: merged(parts[side]) for side in SIDES}
+
+    def _result(self, side: Role, indices: range, future: Future[Measured]) -> Measured:
+        # Once a controller has hung, waiting for it to hang in every other chunk would add nothing.
+        if side not in self._lost or not future.cancel():
+            try:
+                return future.result()
+            except WorkerLost as lost:
+                if not lost.in_policy:
+                    raise
+                self._lost[side] = f"{getattr(self._match, side).name} {lost}"
+                for other, _, queued in self._flying:
+                    if other == side:
+                        queued.cancel()
+        return never_measured(self._match.case, np.array(indices), self._lost[side])

@@ -1,0 +1,40 @@
+"""The program of a worker process: pickled jobs on standard input, results on standard output."""
+
+import os
+import pickle
+import sys
+import traceback
+from contextlib import suppress
+
+from hil.run.watchdog import Watchdog
+from hil.spec.errors import InputError
+
+
+def main(dump_path: str, timeout: str, start_timeout: str) -> None:
+    # Users' code gets neither pipe: what it prints goes to standard error.
+    jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    with open(dump_path, "w", encoding="utf-8") as dump, suppress(EOFError, BrokenPipeError):
+        watchdog = Watchdog(dump, float(timeout), float(start_timeout))
+        import hil.run.jobs  # noqa: F401  (loaded while the parent is still busy)
+
+        while True:
+            function, arguments = pickle.load(jobs)
+            watchdog.allow_slow_work()
+            try:
+                outcome = function(watchdog, *arguments)
+            except InputError as error:
+                outcome = error
+            except Exception:
+                outcome = RuntimeError(traceback.format_exc())
+            watchdog.rest()
+            sys.stdout.flush()
+            pickle.dump(outcome, results)
+            results.flush()
+    os.remove(dump_path)
+    os._exit(0)  # threads that users' code left behind must not keep an orphan alive
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

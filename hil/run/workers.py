@@ -1,0 +1,92 @@
+"""A pool of worker processes. Users' code runs only there, so it cannot hang or crash the run."""
+
+import os
+import pickle
+import queue
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hil.run import process
+from hil.spec.rig import Rig
+from hil.spec.usercode import users_place
+
+Result = TypeVar("Result")
+
+
+class WorkerLost(Exception):
+    def __init__(self, exit_status: int, stack: str, timeout: float) -> None:
+        frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack)]
+        hung, place = stack.startswith("Timeout"), users_place(frames[::-1])
+        what = f"gave no answer within {timeout:g} s" if hung else f"died with exit status {exit_status}"
+        super().__init__(what + (f" at {place}" if place else ""))
+        self.in_policy = any(Path(file).parts[-3:-1] == ("hil", "control") for file, _ in frames)
+
+
+class _Worker:
+    def __init__(self, rig: Rig) -> None:
+        handle, name = tempfile.mkstemp(prefix="hil-worker-")
+        os.close(handle)
+        self._dump, self._timeout = Path(name), rig.timeout
+        command = [*process.python_module("hil.run.worker"), name, str(rig.timeout), str(rig.start_timeout)]
+        self.process = process.start(command, subprocess.PIPE)
+
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        assert self.process.stdin and self.process.stdout
+        try:
+            self.process.stdin.write(pickle.dumps((function, arguments)))
+            self.process.stdin.flush()
+            outcome = pickle.load(self.process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            status = self.process.wait()
+            raise WorkerLost(status, self._dump.read_text("utf-8", "replace"), self._timeout) from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        process.stop(self.process)
+        self._dump.unlink(missing_ok=True)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """Starts processes as they are needed, up to `count`. Each job is called with a Watchdog first."""
+
+    def __init__(self, rig: Rig, count: int) -> None:
+        self._rig, self.count = rig, count
+        self._threads = ThreadPoolExecutor(count)
+        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        self._all: set[_Worker] = set()
+        self._closing = False
+
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        return self._threads.submit(self._call, function, arguments)
+
+    def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            worker = _Worker(self._rig)
+            self._all.add(worker)
+        try:
+            return None if self._closing else worker.call(function, arguments)
+        finally:
+            if worker.process.poll() is None:
+                self._idle.put(worker)
+
+    def close(self) -> None:
+        self._closing = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in list(self._all):
+            process.kill(worker.process)
+        self._threads.shutdown()
+        for worker in self._all:
+            worker.close()
