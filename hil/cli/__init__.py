@@ -1,0 +1,104 @@
+"""The `hil` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hil.spec.errors import InputError
+
+app = typer.Typer(
+    help="Grade flight controllers against a baseline. To run scenarios: pytest scenarios/ --rig=sim",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Policy = Annotated[str | None, typer.Option(help="A .onnx, .pt2 or manifest file, module:factory, or a built-in name.")]
+Baseline = Annotated[str | None, typer.Option(help="The controller to compare with.")]
+Vehicle = Annotated[str | None, typer.Option(help="A vehicle's name or file, for scenarios that fit any vehicle.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+
+
+@app.command()
+def init(directory: Path) -> None:
+    """Start a project of your own, with scenarios, a vehicle and a policy to edit.
+
+    Example: hil init my_drone && cd my_drone && pytest scenarios/ --rig=sim
+    """
+    from hil.cli.init import start_project
+
+    start_project(directory)
+
+
+@app.command()
+def check(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Files or folders. [default: scenarios]")] = None,
+    policy: Policy = None,
+    baseline: Baseline = None,
+    vehicle: Vehicle = None,
+    rig: str = "sim",
+    as_json: AsJson = False,
+) -> None:
+    """Check scenario, vehicle, rig and policy files without flying.
+
+    Example: hil check scenarios/ --policy=fixtures/policies/mine.onnx
+    """
+    from hil.cli.check import check_files
+    from hil.run.options import Options
+
+    raise typer.Exit(check_files(paths or [Path("scenarios")], Options(rig, policy, baseline, vehicle), as_json))
+
+
+@app.command()
+def fly(
+    scenario: Annotated[str, typer.Argument(help="A scenario file, with [value] after it if it has for_each.")],
+    trial: Annotated[int, typer.Option(min=0, max=10**6, help="Which trial, counted from 0.")] = 0,
+    policy: Policy = None,
+    baseline: Baseline = None,
+    vehicle: Vehicle = None,
+    seed: Annotated[int, typer.Option("--hil-seed", "--seed")] = 1,
+    out: Annotated[Path, typer.Option(help="The folder for the plot and the CSV file.")] = Path("reports/flights"),
+    as_json: AsJson = False,
+) -> None:
+    """Fly one trial with the policy and the baseline, to a plot and a CSV file.
+
+    Exits with 1 if the policy crashes or misses a max or min limit.
+
+    Example: hil fly scenarios/any/gust.yaml --trial=17
+    """
+    from hil.cli.fly import fly_trial
+    from hil.run.options import Options
+
+    raise typer.Exit(fly_trial(scenario, trial, Options("sim", policy, baseline, vehicle, seed=seed), out, as_json))
+
+
+@app.command()
+def computer(
+    port: Annotated[str, typer.Option(help="A serial port, or tcp:HOST:PORT.")],
+    vehicle: Annotated[str, typer.Option(help="A vehicle's name or file.")],
+    policy: Policy = None,
+    baseline: Annotated[str | None, typer.Option(help="A second controller, for handovers.")] = None,
+    baud: Annotated[int, typer.Option(min=1)] = 921600,
+    level: Annotated[str | None, typer.Option(help="Use the shared stages above: velocity, attitude or rates.")] = None,
+    exit_with_parent: Annotated[
+        bool, typer.Option("--exit-with-parent", help="Exit when standard input closes.")
+    ] = False,
+) -> None:
+    """Be the flight computer: run a controller behind a serial port, in MAVLink 2.
+
+    Example: hil computer --port=/dev/ttyAMA0 --vehicle=x500 --policy=mine.onnx
+    """
+    from hil.cli.computer import run_computer
+
+    run_computer(port, baud, vehicle, policy, baseline, level, exit_with_parent)
+
+
+def main() -> None:
+    try:
+        app(prog_name="hil")
+    except (InputError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

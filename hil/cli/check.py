@@ -1,0 +1,105 @@
+"""`hil check`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from hil.control.policy import Learned
+from hil.run.casting import Unfit, check_controllable
+from hil.run.harness import Harness
+from hil.run.options import Options
+from hil.spec import document
+from hil.spec.cases import ANY_VEHICLE, DEFAULT_VEHICLE, read_cases
+from hil.spec.errors import InputError, shown
+from hil.spec.lookup import SUFFIXES
+from hil.spec.rig import read_rig
+from hil.spec.units import display
+from hil.spec.usercode import names_code
+from hil.spec.vehicle import read_vehicle
+
+_MODELS = (".onnx", ".pt2")
+# The keys that tell what kind of file this is. Any other is taken for a scenario.
+_TELLING_KEYS = {
+    "vehicle": {"mass", "rotors", "propeller", "motor"},
+    "policy": {"inputs", "outputs", "model"},
+    "rig": {"computer", "wire_trials", "timeout", "start_timeout"},
+}
+
+
+def _files(paths: list[Path]) -> Iterator[Path]:
+    for path in paths:
+        if not path.is_dir():
+            yield path
+            continue
+        for file in sorted(path.rglob("[!_.]*")):
+            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
+            if file.suffix.lower() in SUFFIXES + _MODELS and not hidden:
+                yield file
+
+
+def _policy(name: str, harness: Harness) -> str:
+    chosen = harness.options.vehicle
+    policy = harness.casting.find(name, read_vehicle(chosen or DEFAULT_VEHICLE, Path.cwd())[0], None)
+    assert isinstance(policy, Learned)
+    manifest, said = policy.manifest, []
+    for vehicle_name in [chosen] if chosen else manifest.vehicles:
+        place = None if chosen else document.place_of(policy.written, ["vehicles"])
+        vehicle, _ = read_vehicle(DEFAULT_VEHICLE if vehicle_name == ANY_VEHICLE else vehicle_name, Path.cwd(), place)
+        if not manifest.fits(vehicle):
+            raise InputError(f"{policy.name} is not for {vehicle.name}. Check 'vehicles'.", policy.written.place)
+        harness.casting.check(policy, vehicle)
+        said.append(
+            f"{manifest.observation_size(vehicle)} inputs and {manifest.action_size(vehicle)} outputs on {vehicle.name}"
+        )
+    return f"policy from {manifest.takes} to {manifest.gives}: {'; '.join(said)}; {len(manifest.examples)} examples replayed"
+
+
+def _scenarios(file: Path, harness: Harness) -> str:
+    said = []
+    for case in read_cases(file, harness.options.vehicle):
+        try:
+            match = harness.match(case)
+            said.append(f"{case.id} on {case.vehicle.name}, {match.policy.name} against {match.baseline.name}")
+        except Unfit as unfit:
+            said.append(f"{case.id} would be deselected: {unfit}")
+    return "; ".join(said)
+
+
+def _check(file: Path, harness: Harness) -> str:
+    if file.suffix.lower() in _MODELS or names_code(str(file)):
+        return _policy(str(file), harness)
+    written = document.load(file)
+    kind = next(
+        (kind for kind, keys in _TELLING_KEYS.items() if keys & set(written) and "setpoint" not in written), None
+    )
+    if kind == "policy":
+        beside = [model for model in map(file.with_suffix, _MODELS) if model.is_file() and "model" not in written]
+        return _policy(str(beside[0] if beside else file), harness)
+    if kind == "rig":
+        return f"rig {read_rig(str(file))[0].name}"
+    if kind == "vehicle":
+        vehicle, written = read_vehicle(str(file), file.parent)
+        check_controllable(vehicle, written)
+        lift = vehicle.max_thrust * len(vehicle.rotors) / vehicle.scales()["force"]["weight"]
+        return f"vehicle {vehicle.name}: {display(vehicle.mass, 'mass')}, {display(vehicle.span, 'length')} wide, thrust {lift:.2f} times its weight"
+    return _scenarios(file, harness)
+
+
+def check_files(paths: list[Path], options: Options, as_json: bool) -> int:
+    fine, errors = {}, []
+    with Harness(options) as harness:
+        for file in _files(paths):
+            try:
+                fine[shown(file)] = _check(file, harness)
+            except InputError as error:
+                errors.append(str(error))
+    errors = list(dict.fromkeys(errors)) or ["there is nothing to check there. Name a file, or a folder of them."] * (
+        not fine
+    )
+    if as_json:
+        print(json.dumps({"ok": not errors, "files": fine, "errors": errors}))
+    else:
+        print("".join(f"ok  {file}: {text}\n" for file, text in fine.items()), end="", flush=True)
+        print("".join(f"{error}\n" for error in errors), end="", file=sys.stderr)
+    return 2 if errors else 0

@@ -1,0 +1,53 @@
+"""`hil computer`."""
+
+import os
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import cast
+
+from hil.computer import FlightComputer, serve
+from hil.control.chain import entry_level
+from hil.control.fit import check_sizes
+from hil.control.policy import Controller, Learned, find_controller
+from hil.link.ports import LinkError, open_port
+from hil.spec.conditions import Role
+from hil.spec.document import place_of
+from hil.spec.errors import InputError, suggestion
+from hil.spec.manifest import LEVELS, Level
+from hil.spec.vehicle import read_vehicle
+
+
+def _exit_when_input_closes() -> None:
+    while os.read(0, 1024):
+        pass
+    os._exit(0)
+
+
+def run_computer(
+    address: str, baud: int, vehicle_name: str, policy: str | None, baseline: str | None, level: str | None, tied: bool
+) -> None:
+    if tied:
+        threading.Thread(target=_exit_when_input_closes, daemon=True).start()
+    if level and level not in LEVELS[:4]:
+        raise InputError(f"--level={level} is not a level. {suggestion(level, LEVELS[:4])}")
+    vehicle, written = read_vehicle(vehicle_name, Path.cwd())
+    named_at = None if policy else place_of(written, ["policy"])
+    controllers: dict[Role, Controller] = {"policy": find_controller(policy or vehicle.policy, vehicle, named_at)}
+    if baseline:
+        controllers["baseline"] = find_controller(baseline, vehicle)
+    for controller in controllers.values():
+        if isinstance(controller, Learned):
+            if not controller.manifest.fits(vehicle):
+                raise InputError(
+                    f"{controller.name} is not for {vehicle.name}. Check 'vehicles'.", controller.written.place
+                )
+            check_sizes(controller, vehicle)
+    computer = FlightComputer(vehicle, controllers, cast(Level, level) or entry_level(*controllers.values()))
+    try:
+        with closing(open_port(address, baud)) as port:
+            print(f"{controllers['policy'].name} is ready to fly {vehicle.name} on {address}", flush=True)
+            serve(computer, port)
+    except LinkError as error:
+        sys.exit(str(error))

@@ -1,0 +1,86 @@
+"""`hil fly`."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+from hil.grade.checks import absolute_checks
+from hil.grade.measurements import measured_in
+from hil.grade.outcome import overall
+from hil.report.summary import LABELS
+from hil.report.terminal import aligned
+from hil.report.trial import write_csv, write_plot
+from hil.run.casting import Unfit
+from hil.run.chunks import SIDES
+from hil.run.harness import Harness
+from hil.run.options import Options
+from hil.spec.cases import Case, read_cases, scenario_id
+from hil.spec.errors import InputError, shown
+from hil.spec.signals import Ending
+from hil.spec.units import display, si_unit
+
+
+def _case(argument: str, vehicle: str | None) -> Case:
+    parts = re.fullmatch(r"(.*?\.ya?ml)(\[.*\])", argument, re.IGNORECASE)
+    file, variant = (Path(parts[1]), parts[2]) if parts else (Path(argument), "")
+    cases = {case.id.removeprefix(scenario_id(file)): case for case in read_cases(file, vehicle)}
+    if variant not in cases:
+        raise InputError(f"say which scenario to fly: {', '.join(repr(shown(file) + name) for name in cases)}.")
+    return cases[variant]
+
+
+def fly_trial(argument: str, trial: int, options: Options, out: Path, as_json: bool) -> int:
+    case, trials = _case(argument, options.vehicle), range(trial, trial + 1)
+    with Harness(options) as harness:
+        try:
+            match = harness.match(case)
+        except Unfit as unfit:
+            raise InputError(f"{unfit}. Choose another scenario.", case.place()) from None
+        whole = {side: harness.fly(match, side, trials) for side in SIDES}
+        measured = {side: harness.measure(match, flight, trials) for side, flight in whole.items()}
+
+    flights = {str(side): flight.trial(0) for side, flight in whole.items()}
+    endings = {
+        side: f"{flight.fault or Ending(flight.ending[0])}"
+        + f" after {flight.end_time[0]:.2f} s" * bool(flight.crashed[0])
+        for side, flight in flights.items()
+    }
+    titles = {side: f"{side}: {getattr(match, side).name}, {ending}"[:75] for side, ending in endings.items()}
+    out.mkdir(parents=True, exist_ok=True)
+    stem = re.sub(r"[^\w-]+", "_", f"{case.id}-{case.vehicle.name}-{match.policy.name}-{trial}")
+    plot, table = out / f"{stem}.png", out / f"{stem}.csv"
+    write_plot(flights, titles, f"{case.id} on {case.vehicle.name}, trial {trial}, seed {options.seed}", plot)
+    write_csv(flights, table)
+
+    checks = list(absolute_checks(case, measured["policy"], by_rate=False))
+    verdict = overall(check.verdict for check in checks)
+    kinds = {name: entry.traits.kind for name, entry in measured_in(case).items()}
+    values = {name: {side: float(measured[side].values[name][0]) for side in SIDES} for name in kinds}
+    if as_json:
+        metrics = {
+            name: {"unit": si_unit(kinds[name]), **{side: None if math.isnan(x) else x for side, x in pair.items()}}
+            for name, pair in values.items()
+        }
+        result = {
+            "id": case.id,
+            "trial": trial,
+            "within_limits": verdict == "pass",
+            "endings": endings,
+            "metrics": metrics,
+        }
+        print(json.dumps({**result, "plot": str(plot), "csv": str(table)}))
+    else:
+        rows = [(f"{case.id}, trial {trial}", match.policy.name, match.baseline.name)]
+        rows += [
+            (name, *("-" if math.isnan(x) else display(x, kinds[name]) for x in pair.values()))
+            for name, pair in values.items()
+        ]  # type: ignore[misc]
+        lines = aligned(rows) + [f"baseline: {endings['baseline']}"] * bool(flights["baseline"].crashed[0])
+        lines += [
+            f"{c.place}: {LABELS[c.verdict]}: {c.name}: wanted {c.limit}; {c.measured}"
+            for c in checks
+            if c.verdict != "pass"
+        ]
+        print("\n".join([*lines, f"Wrote {shown(plot)} and {shown(table)}"]))
+    return int(verdict != "pass")

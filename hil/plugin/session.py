@@ -1,0 +1,208 @@
+"""One pytest run: gathers results, from xdist workers too, writes the record, and has the last word."""
+
+import json
+import signal
+import threading
+import time
+from collections.abc import Generator
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from hil.records.run import RunRecord
+from hil.report import summary, terminal
+from hil.run.batch import Match
+from hil.run.chunks import Progress
+from hil.run.harness import Harness
+from hil.run.options import Options
+from hil.spec.cases import Case
+from hil.spec.errors import InputError, shown
+
+_NEWS = pytest.StashKey[dict[str, Any]]()
+_MARKUP = {"pass": "green", "fail": "red", "inconclusive": "yellow", "rig_error": "yellow", "title": "bold"}
+_PROGRESS_EVERY = 5.0  # s
+
+
+def _is_ours(item: pytest.Item) -> bool:
+    return hasattr(item, "unfit") or "hil" in getattr(item, "fixturenames", ())
+
+
+class Session:
+    def __init__(self, config: pytest.Config, given: dict[str, Any]) -> None:
+        self._config = config
+        reports = given.pop("reports", None)
+        self._reports = (
+            config.invocation_params.dir / Path(reports).expanduser() if reports else config.rootpath / "reports"
+        )
+        self._on_worker = hasattr(config, "workerinput")
+        self._recording = not (self._on_worker or config.option.collectonly or config.option.setuponly)
+        try:
+            self.options = Options(**given)
+            # xdist has already given each core a process.
+            self.harness = Harness(self.options, workers=1 if self._on_worker else None)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+        config.add_cleanup(self.harness.close)
+        self._files: dict[str, Path] = {}
+        self._bad_input: list[str] = []
+        self._unfit: dict[str, str] = {}
+        self._expected: list[str] = []
+        self._finished: set[str] = set()
+        self._stop_on_signals()
+
+    def _stop_on_signals(self) -> None:
+        """Left alone, SIGTERM and SIGHUP would skip the teardown and the report."""
+        if threading.current_thread() is not threading.main_thread():
+            return
+        for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                self._config.add_cleanup(lambda number=number: signal.signal(number, signal.SIG_DFL))  # type: ignore[misc]
+
+    @cached_property
+    def _record(self) -> RunRecord:
+        rig = {**self.harness.rig.model_dump(mode="json"), "emulated": False}
+        try:
+            return RunRecord(self._reports, self._config.rootpath, rig, asdict(self.options))
+        except InputError as error:
+            self._recording = False
+            raise pytest.UsageError(str(error)) from None
+
+    def claim_id(self, case: Case) -> None:
+        first = self._files.setdefault(case.id, case.file)
+        if first != case.file:
+            raise InputError(f"{shown(first)} has the same id, {case.id}. Rename one of them.", case.place())
+
+    def note_bad_input(self, message: str) -> bool:
+        """Whether this is news: many scenarios can share one broken vehicle or policy."""
+        new = message not in self._bad_input
+        self._bad_input += [message] * new
+        return new
+
+    def note_unfit(self, test: pytest.Item, name: str, reason: str) -> None:
+        test.stash.setdefault(_NEWS, {}).setdefault("unfit", {})[name] = reason
+
+    def check(self, test: pytest.Item, match: Match) -> dict[str, Any]:
+        result = self.harness.grade(match, self._progress(match.case.id))
+        results = test.stash.setdefault(_NEWS, {}).setdefault("results", [])
+        if any(earlier["id"] == result["id"] for earlier in results):
+            result["id"] += f"#{len(results) + 1}"
+        results.append(result)
+        test.user_properties.append(("verdict", result["verdict"]))
+        for name, metric in result["metrics"].items():
+            test.user_properties += [(f"{name}.{key}", metric[key]) for key in ("policy", "baseline", "ratio")]
+        if result["verdict"] != "pass":
+            pytest.fail(summary.failure_text(result), pytrace=False)
+        return result
+
+    def _progress(self, name: str) -> Progress:
+        began = said = time.monotonic()
+        plugins = self._config.pluginmanager
+
+        def report(done: int, total: int) -> None:
+            nonlocal said
+            reporter, capture, now = (
+                plugins.get_plugin("terminalreporter"),
+                plugins.get_plugin("capturemanager"),
+                time.monotonic(),
+            )
+            if reporter and capture and done < total and now - said > _PROGRESS_EVERY:
+                said = now
+                with capture.global_and_fixture_disabled():
+                    reporter.write_line(
+                        f"  {name}: {done} of {total} flights, {(now - began) * (total / done - 1):.0f} s to go"
+                    )
+
+        return report
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        self._unfit = {item.name: reason for item in items if (reason := getattr(item, "unfit", None))}
+        # xdist would go on after a collection error, and nothing may fly after bad input.
+        dropped = [item for item in items if getattr(item, "unfit", None) or (self._bad_input and _is_ours(item))]
+        if dropped:
+            items[:] = [item for item in items if item not in set(dropped)]
+            self._config.hook.pytest_deselected(items=dropped)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._expected = [item.nodeid for item in session.items if _is_ours(item)]
+        if self._expected and self._recording:
+            self._record.data["unfit"] = self._unfit
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._expected = list(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        news = getattr(node, "workeroutput", {}).get("hil", {})
+        self._unfit.update(news.get("unfit", {}))
+        for message in news.get("bad_input", []):
+            self.note_bad_input(message)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        if _is_ours(item):
+            # Attributes of a report cross from an xdist worker to the controller, if they are plain.
+            report.hil = json.dumps(item.stash.setdefault(_NEWS, {}))
+            item.stash[_NEWS] = {}
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        ours = hasattr(report, "hil") or (
+            report.nodeid in self._expected and report.when not in ("setup", "call", "teardown")
+        )
+        news = json.loads(getattr(report, "hil", "{}"))
+        self._unfit.update(news.get("unfit", {}))
+        if (report.when == "call" and not (ours and report.skipped and not news)) or (report.skipped and not ours):
+            self._finished.add(report.nodeid)
+        if not (ours and self._recording):
+            return
+        results = news.get("results", [])
+        for result in results:
+            self._record.add(result)
+        if report.failed and all(result["verdict"] == "pass" for result in results):
+            verdict = "fail" if report.when == "call" else "rig_error"
+            self._record.data["errors"].append(
+                {"verdict": verdict, "message": f"{report.nodeid}\n{report.longreprtext}"}
+            )
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        self.harness.close()
+        if self._on_worker:
+            self._config.workeroutput["hil"] = {"unfit": self._unfit, "bad_input": self._bad_input}  # type: ignore[attr-defined]
+        if not (
+            self._recording
+            and (self._expected or self._bad_input or self._unfit or self._files or "_record" in vars(self))
+        ):
+            return
+        from hil.report.page import render
+
+        record = self._record
+        record.data["unfit"] = self._unfit
+        record.data["errors"] += [{"verdict": "rig_error", "message": message} for message in self._bad_input]
+        unfinished = [test for test in self._expected if test not in self._finished]
+        record.finish(unfinished, exitstatus == pytest.ExitCode.INTERRUPTED, render)
+        if exitstatus == pytest.ExitCode.OK and record.data["verdict"] != "pass" and self._graded_something(record):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _graded_something(self, record: RunRecord) -> bool:
+        """Tests that only look at flights, through `hil.grade` or `hil.fly`, speak for themselves."""
+        return bool(record.data["scenarios"] or record.data["not_flown"] or self._unfit or self._files)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if "_record" not in vars(self) or not (self._graded_something(self._record) or self._bad_input):
+            return
+        run, write = self._record.data, terminalreporter.write_line
+        terminalreporter.section(f"hil: rig {run['rig']['name']}, seed {run['seed']}")
+        for line, tone in terminal.table(run):
+            write(line, **({_MARKUP[tone]: True} if tone else {}))
+        for line in ("", *summary.notes(run), f"Report: {shown(self._record.folder / 'report.html')}"):
+            write(line)
+        write(
+            f"{summary.LABELS[run['verdict']]}: {summary.headline(run)}", bold=True, **{_MARKUP[run["verdict"]]: True}
+        )

@@ -1,0 +1,2 @@
+extends: _hover.yaml
+name: Hover in still air

@@ -1,0 +1,8 @@
+# The paper gives no figures for its fan. This one blows along the axes of the rolled vehicle's rotors.
+fan: {position: [0, 2, 1.5], direction: [0, -1, 0], speed: 6 m/s}
+vary:
+  fan.position.x: {uniform: [-20 cm, 20 cm]}
+  fan.position.y: {uniform: [2 m, 4 m]}
+expect:
+  position_rms: {max: 5 cm, vs_baseline: 1}
+  attitude_rms: {max: 5 deg, vs_baseline: 1}

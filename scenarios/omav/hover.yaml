@@ -1,0 +1,2 @@
+extends: _pose_hold.yaml
+name: Free hover

@@ -1,0 +1,2 @@
+extends: [hover.yaml, _fan.yaml]
+name: Hover in the jet of a fan

@@ -1,0 +1,2 @@
+extends: [hover.yaml, _offset_mass.yaml]
+name: Free hover with 500 g on one leg

@@ -1,0 +1,3 @@
+extends: _row.yaml
+name: A row with the tank full
+tank: {fill: 100 %}
