@@ -11,9 +11,6 @@ class Vec3(NamedTuple):
     y: Scalar
     z: Scalar
 
-    # Without this, `array * vector` would turn the vector into an array.
-    __array_ufunc__ = None  # type: ignore[misc]
-
     def __add__(self, other: "Vec3") -> "Vec3":  # type: ignore[override]
         return Vec3(self.x + other.x, self.y + other.y, self.z + other.z)
 
@@ -23,13 +20,14 @@ class Vec3(NamedTuple):
     def __neg__(self) -> "Vec3":
         return Vec3(-self.x, -self.y, -self.z)
 
-    def __mul__(self, factor: Scalar) -> "Vec3":  # type: ignore[override]
+    def __mul__(self, factor: Scalar) -> "Vec3":
         """Scale by a scalar, or axis by axis by another vector."""
         if isinstance(factor, Vec3):
             return Vec3(self.x * factor.x, self.y * factor.y, self.z * factor.z)
         return Vec3(self.x * factor, self.y * factor, self.z * factor)
 
-    __rmul__ = __mul__  # type: ignore[misc, assignment]
+    def __rmul__(self, factor: Scalar) -> "Vec3":
+        return self * factor
 
     def __truediv__(self, divisor: Scalar) -> "Vec3":
         return self * (1.0 / divisor)
@@ -61,6 +59,9 @@ class Vec3(NamedTuple):
     def horizontal(self) -> "Vec3":
         return Vec3(self.x, self.y, 0.0)
 
+
+# Without this, `array * vector` would turn the vector into an array.
+Vec3.__array_ufunc__ = None  # type: ignore[attr-defined]
 
 ZERO = Vec3(0.0, 0.0, 0.0)
 ONES = Vec3(1.0, 1.0, 1.0)
