@@ -11,7 +11,7 @@ from hil.control.gains import gains_of
 from hil.control.nominal import Nominal
 from hil.control.observation import Observation
 from hil.control.policy import Controller, Learned
-from hil.control.rotation import AttitudeLoop, Geometric, RatePid, RateRejecting, TiltFirstLoop
+from hil.control.rotation import AttitudeLoop, Geometric, RatePid, RateRejecting
 from hil.control.stage import Allocation, Demand, Stage, first_demand, run_stages
 from hil.control.translation import PositionLoop, Spring, Tuned, VelocityPid, VelocityRejecting
 from hil.kernel.block import Block
@@ -21,7 +21,7 @@ from hil.spec.manifest import LEVELS, Level
 from hil.spec.signals import Orders
 from hil.spec.usercode import describe
 
-_REJECTING = (PositionLoop, VelocityRejecting, TiltFirstLoop, RateRejecting)
+_REJECTING = (PositionLoop, VelocityRejecting, AttitudeLoop, RateRejecting)
 _LOOPS: dict[str, Sequence[type[Tuned]]] = {
     "pd": (Spring, Geometric),
     "se3": (Spring, Geometric),
@@ -96,7 +96,7 @@ class Chain:
             return memory, demand.command
 
         self._action = Block((0.0,) * controller.manifest.action_size(stages[0].nominal.vehicle), command.count)
-        reads = [self._memories[0], estimate, orders, self._action]
+        reads: list[Block[Any]] = [self._memories[0], estimate, orders, self._action]
         demand, self._observation = (Block(shape, command.count) for shape in shape_of(observe, *reads)[1:])
         self._observe = backend(observe, reads, [self._memories[0], demand, self._observation])
         self._act = backend(act, [self._memories[1], estimate, demand, self._action], [self._memories[1], command])

@@ -63,7 +63,14 @@ def _gains_for(law: str, nominal: Nominal, rate: Vec3) -> Gains:
         share = rate * each(lambda j, torque: j / torque, vehicle.inertia, nominal.authority)
         return cascade._replace(velocity_integral=velocity**2 / 4, rate=share, rate_integral=share * rate / 8)
     speed_up = 1.0 if law == "indi" else 1.6  # a second-order observer lags twice as much
-    return cascade._replace(force_filter=speed_up * 2.5 * natural, torque_filter=rate * (speed_up * 1.5))
+    # Yaw that comes from drag torque alone is weak, so gyro noise costs it a lot of rotor speed.
+    filtering = Vec3(1.2, 1.2, 0.4 if nominal.leans else 1.2)
+    # With no integrator's lag to allow for, the position loop can be stiffer.
+    return cascade._replace(
+        position=1.3 * cascade.position,
+        force_filter=speed_up * 1.6 * natural,
+        torque_filter=rate * filtering * speed_up,
+    )
 
 
 def gains_of(name: str, nominal: Nominal) -> tuple[str, Gains]:

@@ -5,11 +5,9 @@ from hil.control.observers import OBSERVERS, Observed
 from hil.control.stage import Demand
 from hil.control.translation import Tuned
 from hil.maths.rotation import Quat
-from hil.maths.scalar import atan2, maximum, minimum, sign, sqrt
-from hil.maths.vector import ONES, ZERO, Vec3, each
+from hil.maths.vector import ONES, ZERO, Vec3
 
 _INTEGRAL_LIMIT = ONES * 0.3  # of each axis's authority
-_BRAKING_SHARE = 0.5  # of each axis's authority
 
 
 def _to_go(estimate: Estimate, demand: Demand) -> tuple[Quat, Vec3]:
@@ -46,30 +44,6 @@ class AttitudeLoop(Tuned):
     def step(self, memory: None, estimate: Estimate, demand: Demand) -> tuple[None, Demand]:
         turn, rates = _to_go(estimate, demand)
         return None, demand.aiming(rates_body=turn.vector * 2.0 * self.gains.attitude + rates)
-
-
-class TiltFirstLoop(Tuned):
-    """Tilt and yaw corrected apart, never faster than the axis can stop."""
-
-    loop, takes, gives = "attitude", "attitude", "rates"
-
-    def step(self, memory: None, estimate: Estimate, demand: Demand) -> tuple[None, Demand]:
-        turn, rates = _to_go(estimate, demand)
-        twist = Quat(turn.w + 1e-6, 0.0, 0.0, turn.z).unit()
-        swing = (turn @ twist.inverse()).rotation_vector()
-        miss = Vec3(swing.x, swing.y, 2.0 * atan2(twist.z, twist.w))
-        braking = each(
-            lambda torque, j: _BRAKING_SHARE * torque / j, self.nominal.authority, estimate.mass.inertia.diagonal()
-        )
-        closing = each(
-            lambda angle, gain, limit: (
-                sign(angle) * minimum(gain * abs(angle), sqrt(2.0 * limit * maximum(abs(angle), 1e-9)))
-            ),
-            miss,
-            self.gains.attitude,
-            braking,
-        )
-        return None, demand.aiming(rates_body=closing + rates)
 
 
 class RatePid(Torquing):

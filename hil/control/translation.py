@@ -1,6 +1,7 @@
 """The outer loops: from a position or velocity to an attitude and a force."""
 
 import math
+from typing import NamedTuple
 
 from hil.control.estimator import Estimate
 from hil.control.gains import Gains
@@ -14,6 +15,7 @@ from hil.maths.vector import ONES, UP, ZERO, Vec3
 
 _MAX_LEAN = math.radians(40)
 _MAX_CLOSING_SPEED = 5.0
+_SURPLUS_RATE = 1.0  # rad/s
 _THRUST_RESERVE = 0.05  # of full thrust, kept for turning
 
 
@@ -89,21 +91,33 @@ class VelocityPid(Tuned):
         return integral, point_thrust(self.nominal, acceleration * estimate.mass.mass, estimate, demand)
 
 
+class Rejection(NamedTuple):
+    observed: Observed
+    asked_body: Vec3  # the force asked for at the last tick
+    surplus_body: Vec3  # the mean by which the actuators give more than is asked
+
+
 class VelocityRejecting(Tuned):
     """INDI or ADRC: cancel the force that the model does not explain."""
 
     loop, takes, gives = "velocity", "velocity", "attitude"
 
-    def start(self, estimate: Estimate) -> Observed:
-        return Observed(estimate.velocity_world, ZERO)
+    def start(self, estimate: Estimate) -> Rejection:
+        return Rejection(Observed(estimate.velocity_world, ZERO), estimate.applied.force, ZERO)
 
-    def step(self, memory: Observed, estimate: Estimate, demand: Demand) -> tuple[Observed, Demand]:
-        target, mass, dt = demand.setpoint, estimate.mass.mass, self.nominal.dt
+    def step(self, memory: Rejection, estimate: Estimate, demand: Demand) -> tuple[Rejection, Demand]:
+        target, gains, mass, dt = demand.setpoint, self.gains, estimate.mass.mass, self.nominal.dt
         midway = estimate.attitude.nudged(estimate.rates_body * (-0.5 * dt)).matrix()
         modelled = midway @ estimate.applied.force / mass - UP * GRAVITY
-        observed = OBSERVERS[self.law](
-            memory, estimate.velocity_world, estimate.acceleration_world, modelled, ONES * self.gains.force_filter, dt
-        )
-        wanted = (target.velocity_world - estimate.velocity_world) * self.gains.velocity + target.acceleration_world
-        force = (wanted + UP * GRAVITY - observed.disturbance.limited(0.8 * GRAVITY)) * mass
-        return observed, point_thrust(self.nominal, force, estimate, demand)
+        seen = (estimate.velocity_world, estimate.acceleration_world)
+        observed = OBSERVERS[self.law](memory.observed, *seen, modelled, ONES * gains.force_filter, dt)
+        # Motors that speed up faster than they slow down turn noise in their commands into thrust.
+        miss = (estimate.applied.force - memory.asked_body - memory.surplus_body).limited(0.05 * GRAVITY * mass)
+        surplus = (memory.surplus_body + miss * (_SURPLUS_RATE * dt)).limited(0.05 * GRAVITY * mass)
+        disturbance = observed.disturbance.limited(0.8 * GRAVITY)
+        # Most lift from outside is the ground's, and cancelling all of it would delay a take-off.
+        disturbance = disturbance._replace(z=minimum(disturbance.z, 0.3 * GRAVITY))
+        wanted = (target.velocity_world - estimate.velocity_world) * gains.velocity + target.acceleration_world
+        force = (wanted + UP * GRAVITY - disturbance) * mass - midway @ surplus
+        demand = point_thrust(self.nominal, force, estimate, demand)
+        return Rejection(observed, demand.force_body, surplus), demand
