@@ -52,7 +52,8 @@ def _policy(name: str, harness: Harness) -> str:
         said.append(
             f"{manifest.observation_size(vehicle)} inputs and {manifest.action_size(vehicle)} outputs on {vehicle.name}"
         )
-    return f"policy from {manifest.takes} to {manifest.gives}: {'; '.join(said)}; {len(manifest.examples)} examples replayed"
+    said.append(f"{len(manifest.examples)} examples replayed")
+    return f"policy from {manifest.takes} to {manifest.gives}: {'; '.join(said)}"
 
 
 def _scenarios(file: Path, harness: Harness) -> str:
@@ -82,7 +83,8 @@ def _check(file: Path, harness: Harness) -> str:
         vehicle, written = read_vehicle(str(file), file.parent)
         check_controllable(vehicle, written)
         lift = vehicle.max_thrust * len(vehicle.rotors) / vehicle.scales()["force"]["weight"]
-        return f"vehicle {vehicle.name}: {display(vehicle.mass, 'mass')}, {display(vehicle.span, 'length')} wide, thrust {lift:.2f} times its weight"
+        size = f"{display(vehicle.mass, 'mass')}, {display(vehicle.span, 'length')} wide"
+        return f"vehicle {vehicle.name}: {size}, thrust {lift:.2f} times its weight"
     return _scenarios(file, harness)
 
 

@@ -71,11 +71,11 @@ def fly_trial(argument: str, trial: int, options: Options, out: Path, as_json: b
         }
         print(json.dumps({**result, "plot": str(plot), "csv": str(table)}))
     else:
-        rows = [(f"{case.id}, trial {trial}", match.policy.name, match.baseline.name)]
+        rows: list[tuple[str, ...]] = [(f"{case.id}, trial {trial}", match.policy.name, match.baseline.name)]
         rows += [
             (name, *("-" if math.isnan(x) else display(x, kinds[name]) for x in pair.values()))
             for name, pair in values.items()
-        ]  # type: ignore[misc]
+        ]
         lines = aligned(rows) + [f"baseline: {endings['baseline']}"] * bool(flights["baseline"].crashed[0])
         lines += [
             f"{c.place}: {LABELS[c.verdict]}: {c.name}: wanted {c.limit}; {c.measured}"

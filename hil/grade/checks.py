@@ -72,7 +72,7 @@ def _limit_check(case: Case, name: str, side: Literal["max", "min"], measured: M
         verdict = "pass"
     elif rate and statistics.failure_rate_above(misses, len(values)) <= 1 - rate:
         verdict = "inconclusive"
-        text += f". Too few to show that rate: it takes {statistics.clean_trials_needed(rate)} clean trials, more with misses"
+        text += f". Too few to tell: that rate takes at least {statistics.clean_trials_needed(rate)} trials"
     return replace(check, verdict=verdict, measured=text, trial=int(measured.index[worst]))
 
 

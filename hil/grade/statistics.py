@@ -61,7 +61,8 @@ def _ratio_bound(policy: np.ndarray, baseline: np.ndarray, multiplier: float, si
     leading = mean**2 - own
     if leading <= 0:
         return None
-    return float(ratio + (side * math.sqrt(shared**2 + leading * residual) - shared) / leading)
+    bound = float(ratio + (side * math.sqrt(shared**2 + leading * residual) - shared) / leading)
+    return max(bound, 0.0) if policy.min() >= 0 else bound
 
 
 def compare(policy: np.ndarray, baseline: np.ndarray, limit: float | None, resolution: float = 0.0) -> Comparison:

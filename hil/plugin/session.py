@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Generator
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,10 @@ _PROGRESS_EVERY = 5.0  # s
 
 def _is_ours(item: pytest.Item) -> bool:
     return hasattr(item, "unfit") or "hil" in getattr(item, "fixturenames", ())
+
+
+def _restore_default(signal_number: int) -> None:
+    signal.signal(signal_number, signal.SIG_DFL)
 
 
 class Session:
@@ -60,7 +64,7 @@ class Session:
         for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
             if signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)
-                self._config.add_cleanup(lambda number=number: signal.signal(number, signal.SIG_DFL))  # type: ignore[misc]
+                self._config.add_cleanup(partial(_restore_default, number))
 
     @cached_property
     def _record(self) -> RunRecord:

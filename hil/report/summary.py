@@ -46,6 +46,7 @@ def metric_rows(scenario: Entry) -> list[Row]:
             "-" if metric[side] is None else display(metric[side], kind) for side in ("policy", "baseline")
         )
         ratio = "-" if metric["ratio"] is None else ratio_text(metric["ratio"], *(metric["interval"] or (None, None)))
+        ratio = "tie" if metric["tie"] else ratio
         rows.append(Row(name, policy, baseline, ratio, ", ".join(limits), overall(verdicts) if verdicts else ""))
     return rows
 
@@ -92,14 +93,15 @@ def notes(run: Entry) -> list[str]:
         said.append(f"{counted(len(unfit), 'scenario')} deselected as not fitting, such as {name}: {reason}.")
     if classical := sorted({s["policy"]["name"] for s in scenarios if s["policy"]["kind"] == "classical"}):
         said.append(
-            f"The candidate {', '.join(classical)} is a classical controller, not a learned policy. Grade yours with --policy."
+            f"The candidate {', '.join(classical)} is a classical controller, not a learned policy. "
+            "Grade yours with --policy."
         )
     said += sorted({f"{s['vehicle']['name']}: {s['vehicle']['note']}" for s in scenarios if s["vehicle"]["note"]})
     wire = [flight for scenario in scenarios for flight in scenario["wire"]]
     if wire:
         said.append(
-            f"Figures come from the simulator's batch. {counted(len(wire), 'trial')} also flew in lockstep with a flight "
-            f"computer process, in MAVLink over a {wire[0]['transport']} link. No hardware took part."
+            f"Figures come from the simulator's batch. {counted(len(wire), 'trial')} also flew in lockstep "
+            f"with a flight computer process, in MAVLink over a {wire[0]['transport']} link. No hardware took part."
         )
     elif scenarios:
         said.append("Figures come from the simulator's batch. No trial flew over the wire.")

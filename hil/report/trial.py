@@ -33,7 +33,7 @@ def write_csv(flights: dict[str, Flight], file: Path) -> None:
 def _series(flight: Flight, name: str) -> np.ndarray:
     values = flight.channels[name].values[:, :, 0]
     if name.startswith("attitude"):
-        return np.degrees(Quat(*values).euler())
+        return np.degrees(np.array(Quat(*values).euler()))
     return values * {"rotor_speed_command": 30 / math.pi, "tilt_command": 180 / math.pi}.get(name, 1.0)
 
 

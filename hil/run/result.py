@@ -49,7 +49,7 @@ def _wire_checks(match: Match, flight: WireFlight) -> list[Check]:
     if flight.cut_short and flight.measured.ending[0] == Ending.PILOT_FAULT:
         found = []  # the rig ended this flight; a crash from before that would stand
     share, tick, actuator = flight.mismatch
-    limit = f"the flight computer's commands match a local replay of {match.policy.name} to {REPLAY_TOLERANCE:g} of their range"
+    limit = f"commands that match a local replay of {match.policy.name} to {REPLAY_TOLERANCE:g} of their range"
     text = f"they differ by {share:.2g} at most, over {flight.ticks} ticks"
     if share > REPLAY_TOLERANCE:
         text = f"actuator {actuator} differs by {share:.2g} at {tick * match.nominal('policy').dt:.2f} s. "
@@ -79,6 +79,7 @@ def _metric_entry(name: str, kind: str, sides: dict[Role, Measured], compared: C
         "kind": kind,
         **{side: _numbers(measured.values[name].mean(), 12) for side, measured in sides.items()},
         "ratio": compared.ratio if compared else None,
+        "tie": bool(compared and compared.tie),
         "interval": [compared.low, compared.high] if compared and bounded else None,
     }
 

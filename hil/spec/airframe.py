@@ -64,5 +64,6 @@ def command_range(vehicle: Vehicle) -> tuple[Command, Command]:
 
 def no_measurements(vehicle: Vehicle) -> Measurements:
     """Placeholders for the sensors that this vehicle has."""
-    ahrs = (LEVEL, 0.0) if vehicle.sensors.ahrs else (None, None)
-    return Measurements(ZERO, ZERO, ZERO, LEVEL, 0.0, *ahrs, command_range(vehicle)[0], 0.0 if vehicle.tank else None)
+    ahrs, age = (LEVEL, 0.0) if vehicle.sensors.ahrs else (None, None)
+    liquid = 0.0 if vehicle.tank else None
+    return Measurements(ZERO, ZERO, ZERO, LEVEL, 0.0, ahrs, age, command_range(vehicle)[0], liquid)
