@@ -10,7 +10,7 @@ from hil.control.stage import Demand, Stage
 from hil.maths.scalar import GRAVITY, Scalar, clip
 from hil.maths.tree import leaves, map_leaves, rebuild
 from hil.maths.vector import UP, ZERO, Vec3
-from hil.spec.manifest import COMMANDS, Manifest, Output
+from hil.spec.manifest import Manifest, Output
 from hil.spec.vehicle import Vehicle
 
 
@@ -48,8 +48,8 @@ class Action(Stage):
         return whole / len(vehicle.rotors) if output.command.startswith("rotor") else whole
 
     def _apply(self, output: Output, values: list[Scalar], axes: Axes, estimate: Estimate, demand: Demand) -> Demand:
-        name, natural = output.command, output.natural_frame
-        if COMMANDS[name][0] == "actuators":
+        name, natural = output.command, output.commanded.frame
+        if output.commanded.level == "actuators":
             return self._actuate(name, values, estimate, demand)
         if name == "thrust":
             return demand._replace(force_body=UP * values[0])
@@ -58,9 +58,12 @@ class Action(Stage):
             return demand.aiming(attitude=attitude, rates_body=ZERO)
         assert natural
         vector = axes.vector(Vec3(*values), output.frame or natural, natural)
-        if name in ("force", "torque"):
-            return demand._replace(**{f"{name}_body": vector})
-        return demand.aiming(**{f"{name}_{natural}": vector}, acceleration_world=ZERO)
+        if name == "force":
+            return demand._replace(force_body=vector)
+        if name == "torque":
+            return demand._replace(torque_body=vector)
+        # The scenario's feed-forward would earn the policy credit for tracking that it did not do.
+        return demand.aiming(velocity_world=ZERO, acceleration_world=ZERO).aiming(**{f"{name}_{natural}": vector})
 
     def _actuate(self, name: str, values: list[Scalar], estimate: Estimate, demand: Demand) -> Demand:
         """A rate is integrated onto the last command, which starts at trim and stays within range."""

@@ -45,6 +45,8 @@ def written_as(form: str, attitude: Quat) -> list[Scalar]:
         return list(attitude.euler())
     if form == "rotation_vector":
         return list(attitude.rotation_vector())
+    if form == "vee":  # of (R - Rᵀ) / 2
+        return list(attitude.vector * (2.0 * attitude.w))
     if form.startswith("matrix"):
         return leaves(attitude.matrix() if form == "matrix_rows" else attitude.matrix().T)
     w, x, y, z = attitude.shortest()

@@ -1,16 +1,23 @@
 """Runs the three kinds of policy: ONNX, a torch export, and a Python factory."""
 
 import functools
+import hashlib
 import importlib.util
+import logging
 import math
+import os
+import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from hil.spec.errors import InputError, Place, suggestion
+from hil.spec.document import FieldPath, Section
+from hil.spec.errors import InputError, suggestion
 from hil.spec.manifest import Manifest
+from hil.spec.model import field_error
 from hil.spec.usercode import UserCode
 
 
@@ -65,6 +72,22 @@ class ExportedNetwork:
         return actions[0] if len(actions) == 1 else np.concatenate(actions)
 
 
+# In an ONNX file, a tensor kept elsewhere has the protobuf entry {key: "location", value: the other file}.
+_LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
+
+
+def weights_hash(file: Path) -> str:
+    """Of the file and of its external weights, whatever they are called."""
+    content, names = file.read_bytes(), set()
+    for entry in _LOCATION.finditer(content):
+        length = sum((byte & 0x7F) << 7 * i for i, byte in enumerate(entry[1]))
+        names.add(content[entry.end() : entry.end() + length].decode(errors="replace"))
+    digest = hashlib.sha256(content)
+    for part in filter(os.path.isfile, (file.parent / name for name in sorted(names))):
+        digest.update(part.read_bytes())
+    return digest.hexdigest()
+
+
 @functools.lru_cache(maxsize=8)
 def onnx_session(file: Path, sha256: str) -> Any:
     """`sha256` keeps a rewritten file from being served out of the cache."""
@@ -79,28 +102,30 @@ def onnx_session(file: Path, sha256: str) -> Any:
 _ONNX_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 
 
-def load_onnx(file: Path, sha256: str, manifest: Manifest, place: Place) -> Exported:
+def load_onnx(file: Path, sha256: str, manifest: Manifest, written: Section) -> Exported:
     session = onnx_session(file, sha256)
     inputs = {tensor.name: tensor for tensor in session.get_inputs()}
     outputs = [tensor.name for tensor in session.get_outputs()]
     fed, taken = [m.input for m in manifest.memory], [m.output for m in manifest.memory]
     free_inputs, free_outputs = [n for n in inputs if n not in fed], [n for n in outputs if n not in taken]
-    for names, known in (([manifest.input_name, *fed], list(inputs)), ([manifest.output_name, *taken], outputs)):
-        for name in filter(None, names):
-            if name not in known:
-                raise InputError(f"{file.name} has no tensor '{name}'. {suggestion(name, known)}", place)
+    named: list[tuple[FieldPath, str | None, list[str]]]
+    named = [(["input_name"], manifest.input_name, free_inputs), (["output_name"], manifest.output_name, outputs)]
+    for i, memory in enumerate(manifest.memory):
+        named.append((["memory", i, "input"], memory.input, list(inputs)))
+        named.append((["memory", i, "output"], memory.output, outputs))
+    for path, name, known in named:
+        if name and name not in known:
+            raise field_error(written, path, f"{file.name} has no tensor '{name}'. {suggestion(name, known)}")
     if len(free_inputs) != 1:
-        raise InputError(
-            f"{file.name} takes {', '.join(inputs)}. One is the observation; list each of the others under "
-            "'memory' as {input: ..., output: ...}.",
-            place,
-        )
+        message = "One is the observation; list each of the others here as {input: ..., output: ...}."
+        raise field_error(written, ["memory"], f"{file.name} takes {', '.join(inputs)}. {message}")
     if not manifest.output_name and len(free_outputs) != 1:
-        raise InputError(f"{file.name} returns {', '.join(outputs)}. Name the action with 'output_name'.", place)
+        raise field_error(written, ["output_name"], f"{file.name} returns {', '.join(outputs)}. Name the action here.")
     fed, taken = [*free_inputs, *fed], [manifest.output_name or free_outputs[0], *taken]
     for name in fed:
         if inputs[name].type not in _ONNX_TYPES or not inputs[name].shape:
-            raise InputError(f"{file.name}: '{name}' is not a tensor of floats. Export it with float inputs.", place)
+            message = f"'{name}' of {file.name} is not a tensor of floats. Export it with float inputs."
+            raise InputError(message, written.place)
     tensors = [
         Tensor(
             tuple(n if isinstance(n, int) and n > 0 else None for n in inputs[name].shape),
@@ -117,7 +142,9 @@ def load_torch(file: Path, sha256: str) -> Exported:
     if not importlib.util.find_spec("torch"):
         raise InputError(f"{file.name} is a torch export, and torch is not installed. Install it, or export to ONNX.")
     import torch
+    from torch.utils._pytree import tree_leaves
 
+    logging.getLogger("torch.export").setLevel(logging.ERROR)  # it logs a traceback before raising on a bad file
     torch.set_num_threads(1)
     program = torch.export.load(file)
     module = program.module()
@@ -128,9 +155,9 @@ def load_torch(file: Path, sha256: str) -> Exported:
     ]
 
     def run(values: Sequence[np.ndarray]) -> list[np.ndarray]:
+        arguments, keywords = program.call_spec.in_spec.unflatten(list(map(torch.from_numpy, values)))
         with torch.no_grad():
-            results = module(*map(torch.from_numpy, values))
-        results = results if isinstance(results, tuple | list) else [results]
+            results = tree_leaves(module(*arguments, **keywords))
         return [result.numpy() for result in results[: len(values)]]
 
     return Exported(tensors, run)
@@ -138,7 +165,13 @@ def load_torch(file: Path, sha256: str) -> Exported:
 
 def python_network(factory: UserCode, count: int) -> Network:
     """A new instance for every flight, so that nothing carries over."""
-    policy: Network = factory.load()()
+    policy = factory.load()()
+    if not callable(policy):
+        raise TypeError(f"it returned a {type(policy).__name__}, which cannot be called")
     if hasattr(policy, "reset"):
         policy.reset(count)
+    torch = sys.modules.get("torch")
+    if torch and isinstance(policy, torch.nn.Module):
+        policy.eval()
+        return torch.no_grad()(lambda observations: policy(torch.from_numpy(observations)).numpy())
     return policy

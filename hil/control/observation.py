@@ -9,7 +9,6 @@ from hil.control.conventions import Axes, written_as
 from hil.control.estimator import Estimate
 from hil.control.nominal import Nominal
 from hil.control.stage import Demand, Stage
-from hil.maths.frames import swap_flu_frd
 from hil.maths.rotation import Quat
 from hil.maths.scalar import Scalar, clip, cos, sin, where
 from hil.maths.tree import leaves, map_leaves
@@ -70,8 +69,8 @@ class Observation(Stage):
         if isinstance(value, Quat):
             if term.signal != "attitude_error":
                 value = axes.attitude_in(term.frame or "world", value)
-            elif term.frame == "ned":
-                value = Quat(value.w, *swap_flu_frd(value.vector))
+            else:  # a turn about an axis, and the frame is that of the axis
+                value = Quat(value.w, *axes.vector(value.vector, "body", term.frame or "body"))
             parts = written_as(term.form or "", value.inverse() if term.sign < 0 else value)
         else:
             value = axes.vector(value, natural, term.frame or natural) if natural else value

@@ -2,8 +2,8 @@
 
 import hashlib
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,10 +50,10 @@ class Learned:
 
     def exported(self) -> networks.Exported:
         assert isinstance(self.model, Path)
-        if _weights_hash(self.model) != self.weights:
+        if networks.weights_hash(self.model) != self.weights:
             raise InputError(f"{shown(self.model)} changed during the run. Run again on a copy that stays as it is.")
         if self.model.suffix.lower() == ".onnx":
-            return networks.load_onnx(self.model, self.weights, self.manifest, self.written.place)
+            return networks.load_onnx(self.model, self.weights, self.manifest, self.written)
         return networks.load_torch(self.model, self.weights)
 
     def network(self, count: int) -> networks.Network:
@@ -122,7 +122,7 @@ def _model_file(file: Path, named_at: Place | None) -> Path:
         raise InputError(f"{shown(file)} is not a kind of policy that hil reads. {remedy}", named_at)
     if file.suffix.lower() == ".onnx":
         with loading(f"{shown(file)} is not a readable ONNX model", "Export it again.", named_at):
-            networks.onnx_session(file, _weights_hash(file))
+            networks.onnx_session(file, networks.weights_hash(file))
     return file
 
 
@@ -131,7 +131,7 @@ def _manifest_beside(file: Path, named_at: Place | None) -> Section:
         if beside.is_file():
             return document.load(beside)
     if file.suffix.lower() == ".onnx":
-        metadata = networks.onnx_session(file, _weights_hash(file)).get_modelmeta().custom_metadata_map
+        metadata = networks.onnx_session(file, networks.weights_hash(file)).get_modelmeta().custom_metadata_map
         if MANIFEST_KEY in metadata:
             return document.parse(metadata[MANIFEST_KEY], file)
     raise InputError(
@@ -140,28 +140,36 @@ def _manifest_beside(file: Path, named_at: Place | None) -> Section:
     )
 
 
+def _source_of(code: UserCode) -> Place:
+    file = getattr(code.module(), "__file__", None)
+    if not file:
+        raise InputError(f"{code.text} is not in a Python file. Name a factory of your own.", code.named_at)
+    factory = code.load()
+    with suppress(TypeError, OSError):  # only functions and classes have a line
+        if inspect.getmodule(factory) is code.module():
+            return Place(Path(file), inspect.getsourcelines(factory)[1])
+    return Place(Path(file))
+
+
 def _from_code(code: UserCode) -> Learned:
-    factory, file = code.load(), Path(inspect.getfile(code.module()))
-    place = Place(file, inspect.getsourcelines(factory)[1] if inspect.getmodule(factory) is code.module() else 1)
-    with loading(f"{code.text}() failed", "It must build the policy with no arguments.", place):
+    factory, place = code.load(), _source_of(code)
+    with loading(f"{code.name}() failed", "It must build the policy with no arguments.", place):
         manifest = getattr(factory, "manifest", None) or getattr(factory(), "manifest", None)
-    if isinstance(manifest, dict):
+    if isinstance(manifest, Mapping):
         written = document.from_python(manifest, place)
+    elif isinstance(manifest, str | Path):
+        written = document.load(place.file.parent / manifest, place)
+    elif manifest is None:
+        written = _manifest_beside(place.file, place)
     else:
-        written = document.load(file.parent / manifest, place) if manifest else _manifest_beside(file, place)
-    module, _, name = code.text.rpartition(":")
-    local = module.endswith(".py") or ("." not in module and file.parent == code.folder)
-    return _learned(name, f"{file}:{name}" if local else code.text, code, written)
+        raise InputError(f"{code.name}.manifest is a {type(manifest).__name__}. Give a dict, or a file name.", place)
+    return _learned(code.name, code.from_anywhere, code, written)
 
 
 def _learned(name: str, argument: str, model: Path | UserCode, written: Section) -> Learned:
     manifest = validate(Manifest, written)
-    file = Path(inspect.getfile(model.module())) if isinstance(model, UserCode) else model
-    weights = _weights_hash(file)
-    digest = hashlib.sha256((weights + manifest.model_dump_json(exclude={"model"}, exclude_unset=True)).encode())
+    # One file may hold several factories, so the name is part of what identifies one.
+    file, factory = (_source_of(model).file, model.name) if isinstance(model, UserCode) else (model, "")
+    weights, described = networks.weights_hash(file), manifest.model_dump_json(exclude={"model"}, exclude_unset=True)
+    digest = hashlib.sha256((weights + factory + described).encode())
     return Learned(manifest.name or name, digest.hexdigest(), argument, model, weights, manifest, written)
-
-
-def _weights_hash(file: Path) -> str:
-    parts = (file, file.with_name(file.name + ".data"))  # an ONNX model may keep its weights beside it
-    return hashlib.sha256(b"".join(part.read_bytes() for part in parts if part.is_file())).hexdigest()

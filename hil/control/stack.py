@@ -1,6 +1,7 @@
 """Everything that runs on the flight computer: the estimator, and whichever controller is engaged."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from hil.control.chain import Chain, complete
 from hil.control.estimator import Estimator
@@ -33,7 +34,7 @@ class Stack:
         self._estimator = Estimator(nominal)
         estimate, state = self._estimator.start(blank)
         self._estimate, self._filter = Block(estimate, count), Block(state, count)
-        kept = [self._estimate, self._filter]
+        kept: list[Block[Any]] = [self._estimate, self._filter]
         self._update = backend(self._estimator.step, [self.measurements, self.command, *kept], kept)
         blocks = (self._estimate, self.orders, self.command)
         self._chains = {

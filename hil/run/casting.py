@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from hil.control.fit import Misbehaves
 from hil.control.nominal import Nominal
 from hil.control.policy import Controller, Learned, find_controller, is_built_in, rate_of
 from hil.run import jobs
@@ -52,8 +53,12 @@ class Casting:
         return found
 
     def check(self, policy: Learned, vehicle: Vehicle) -> None:
-        with suppress(WorkerLost):  # a policy that hangs or dies when called fails its scenarios instead
+        try:
             self._workers.submit(jobs.check, policy, vehicle).result()
+        except WorkerLost as lost:
+            # Examples that were not replayed leave the weights unproven, so then nothing may fly.
+            error = InputError if policy.manifest.examples else Misbehaves
+            raise error(f"{policy.name} {lost} when tried out. Fix it.", policy.written.place) from None
 
     def _controller(self, case: Case, role: Role) -> Controller:
         name, place = getattr(self._options, role), None
@@ -67,14 +72,17 @@ class Casting:
             return found
         problem = None
         if not found.manifest.fits(vehicle):
-            problem = f"{found.name} is for {', '.join(found.manifest.vehicles)}, not {vehicle.name}"
+            others = f"any vehicle {'without' if vehicle.tilting else 'with'} tilting rotors"
+            names = (others if name.lower() == "any" else name for name in found.manifest.vehicles)
+            problem = f"{found.name} is for {', '.join(names)}, not {vehicle.name}"
         elif case.scenario.track == "attitude" and found.takes in ("pose", "velocity"):
             problem = f"{found.name} takes a {found.takes}, and this scenario commands the attitude"
         if problem and role == "policy" and place is None:
             raise Unfit(problem)
         if problem:
             raise InputError(f"{problem}. Choose another {role}.", place)
-        self._once((found.sha256, case.vehicle_written.place), lambda: self.check(found, vehicle))
+        with suppress(Misbehaves):
+            self._once((found.argument, case.vehicle_written.place), lambda: self.check(found, vehicle))
         return found
 
     def match(self, case: Case) -> Match:
@@ -95,7 +103,7 @@ def check_controllable(vehicle: Vehicle, written: Section) -> Nominal:
         raise field_error(
             written,
             ["rotors"],
-            "these cannot hold thrust, roll, pitch and yaw at once. Check their positions and spins, and center_of_mass.",
+            "these cannot hold thrust, roll, pitch and yaw at once. Check their positions, spins and center_of_mass.",
         )
     return nominal
 

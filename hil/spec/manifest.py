@@ -1,13 +1,15 @@
 """The manifest of a policy: what it reads, what it commands, and in which conventions."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from hil.spec.errors import FieldError, suggestion
 from hil.spec.model import ControlRate, Model, Number, Positive, number
-from hil.spec.signals import SIGNALS
-from hil.spec.units import UNITS, Quantity
+from hil.spec.signals import SIGNALS, Frame
+from hil.spec.units import UNITS, Quantity, si_unit
 from hil.spec.vehicle import Vehicle
 
 MAX_HISTORY = 256
@@ -15,26 +17,38 @@ MAX_HISTORY = 256
 Level = Literal["pose", "velocity", "attitude", "rates", "wrench", "actuators"]
 LEVELS: tuple[Level, ...] = ("pose", "velocity", "attitude", "rates", "wrench", "actuators")
 VectorFrame = Literal["world", "body", "heading", "setpoint_heading", "ned", "frd"]
-Form = Literal["wxyz", "xyzw", "euler", "matrix_rows", "matrix_columns", "rotation_vector", "sin_cos"]
+Form = Literal["wxyz", "xyzw", "euler", "matrix_rows", "matrix_columns", "rotation_vector", "vee", "sin_cos"]
 
-ATTITUDE_SIZES = {"wxyz": 4, "xyzw": 4, "euler": 3, "matrix_rows": 9, "matrix_columns": 9, "rotation_vector": 3}
+COMMANDED_SIZES = {"wxyz": 4, "xyzw": 4, "euler": 3, "rotation_vector": 3}
+ATTITUDE_SIZES = {**COMMANDED_SIZES, "matrix_rows": 9, "matrix_columns": 9, "vee": 3}
 PREVIEWED = ("position_setpoint", "velocity_setpoint", "position_error", "velocity_error")
 NOT_OBSERVED = ("voltage", "shaft_power", "force_efficiency", "impact_speed")
 INPUTS = [name for name in SIGNALS if name not in NOT_OBSERVED]
 
-ROTOR_COMMANDS = ("rotor_speed", "rotor_thrust", "throttle")
-# For each command: the level that it belongs to, and the slot that it fills there.
-COMMANDS: dict[str, tuple[Level, str]] = {
-    "position": ("pose", "position"),
-    "velocity": ("velocity", "velocity"),
-    "attitude": ("attitude", "attitude"),
-    "rates": ("rates", "rates"),
-    "torque": ("wrench", "torque"),
-    "thrust": ("attitude", "force"),
-    "force": ("attitude", "force"),
-    **{name + rate: ("actuators", "rotors") for name in ROTOR_COMMANDS for rate in ("", "_rate")},
-    "tilt": ("actuators", "tilts"),
-    "tilt_rate": ("actuators", "tilts"),
+
+class Commanded(NamedTuple):
+    level: Level
+    slot: str  # what it fills at that level
+    unit: str
+    frame: Frame = None
+
+
+COMMANDS = {
+    "position": Commanded("pose", "position", "m", "world"),
+    "velocity": Commanded("velocity", "velocity", "m/s", "world"),
+    "attitude": Commanded("attitude", "attitude", "rad", "attitude"),
+    "rates": Commanded("rates", "rates", "rad/s", "body"),
+    "torque": Commanded("wrench", "torque", "N m", "body"),
+    "thrust": Commanded("attitude", "force", "N"),
+    "force": Commanded("attitude", "force", "N", "body"),
+    "rotor_speed": Commanded("actuators", "rotors", "rad/s"),
+    "rotor_speed_rate": Commanded("actuators", "rotors", "rad/s2"),
+    "rotor_thrust": Commanded("actuators", "rotors", "N"),
+    "rotor_thrust_rate": Commanded("actuators", "rotors", "N/s"),
+    "throttle": Commanded("actuators", "rotors", ""),
+    "throttle_rate": Commanded("actuators", "rotors", "1/s"),
+    "tilt": Commanded("actuators", "tilts", "rad"),
+    "tilt_rate": Commanded("actuators", "tilts", "rad/s"),
 }
 
 
@@ -42,18 +56,16 @@ def _listed(written: Any) -> Any:
     return written if isinstance(written, list | tuple) else [written]
 
 
-def _in_any_unit(written: Any) -> Any:
-    """Scales and offsets are SI, but '10000 rpm/s' says more than 1047.2."""
+def _in_any_unit(written: Any) -> float:
+    """Scales and offsets are SI, but '10000 rpm/s' says more than 1047.2. The term checks that the unit suits it."""
     for kind in UNITS:
-        try:
-            return float(Quantity(kind).parse(written))
-        except ValueError:
-            continue
-    return written
+        with suppress(ValueError):
+            return Quantity(kind).parse(written)
+    return Quantity("number").parse(written)
 
 
 Numbers = Annotated[
-    tuple[Annotated[Number, BeforeValidator(_in_any_unit)], ...], BeforeValidator(_listed), Field(min_length=1)
+    tuple[Annotated[float, PlainValidator(_in_any_unit)], ...], BeforeValidator(_listed), Field(min_length=1)
 ]
 Indices = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=MAX_HISTORY)]
@@ -73,17 +85,25 @@ class Term(Model):
             return None
         return (-self.clip[0], self.clip[0]) if len(self.clip) == 1 else (self.clip[0], self.clip[1])
 
-    def check(self, frame: str | None) -> None:
+    def check(self, frame: Frame, forms: Collection[str], units: Mapping[str, str]) -> None:
+        """`forms` are the ways to write an attitude, and `units` the SI unit that each key may carry."""
         if self.clip and (len(self.clip) > 2 or not self.limits or self.limits[0] >= self.limits[1]):
             raise FieldError("give one limit above zero, or [low, high].", "clip")
         if self.frame and frame is None:
             raise FieldError("this has no frame. Remove the key.", "frame")
-        if frame == "attitude" and self.frame in ("body", "frd"):
-            raise FieldError("an attitude is against world, heading, setpoint_heading or ned (with FRD).", "frame")
-        if frame == "attitude" and self.form not in ATTITUDE_SIZES:
-            raise FieldError(f"say how the attitude is written: add 'as:' with one of {', '.join(ATTITUDE_SIZES)}.")
+        if frame == "attitude" and self.form not in forms:
+            raise FieldError(f"say how the attitude is written, with one of {', '.join(forms)}.", "as")
         if frame != "attitude" and self.form in ATTITUDE_SIZES:
             raise FieldError("only an attitude can be written like this. Remove the key.", "as")
+        for key, unit in units.items():
+            for value in getattr(self, key) or ():
+                if (written := si_unit(value.quantity.kind)) not in ("", unit):
+                    remedy = f"Give a bare number, or one in {unit}." if unit else "Give a bare number."
+                    raise FieldError(f"this cannot be in {written}. {remedy}", key)
+
+    def check_reference(self) -> None:
+        if self.frame in ("body", "frd"):
+            raise FieldError("an attitude is against world, heading, setpoint_heading or ned (with FRD).", "frame")
 
 
 class Input(Term):
@@ -102,7 +122,11 @@ class Input(Term):
     def _sensible(self) -> Self:
         if self.signal not in INPUTS:
             raise FieldError(f"unknown signal '{self.signal}'. {suggestion(self.signal, INPUTS)}", "signal")
-        self.check(SIGNALS[self.signal].frame)
+        unit, frame, _ = SIGNALS[self.signal]
+        unit = "rad" if self.form in ("euler", "rotation_vector") else "" if self.form else unit
+        self.check(frame, ATTITUDE_SIZES, {"clip": unit, "scale": "", "offset": "", "mean": unit, "std": unit})
+        if frame == "attitude" and self.signal != "attitude_error":
+            self.check_reference()
         if abs(self.sign) != 1:
             raise FieldError("give 1 or -1. Use 'scale' for anything else.", "sign")
         if min(self.std) <= 0:
@@ -129,21 +153,26 @@ class Output(Term):
     def _sensible(self) -> Self:
         if self.command not in COMMANDS:
             raise FieldError(f"unknown command '{self.command}'. {suggestion(self.command, COMMANDS)}", "command")
-        self.check(self.natural_frame)
-        if self.form and (self.form.startswith("matrix") or self.form == "sin_cos"):
-            raise FieldError("an attitude command is wxyz, xyzw, euler or rotation_vector.", "as")
+        unit = "" if self.per else self.commanded.unit
+        self.check(self.commanded.frame, COMMANDED_SIZES, {"clip": "", "scale": unit, "offset": unit})
+        if self.command == "attitude":
+            self.check_reference()
+        if self.command == "position" and self.frame not in (None, "world", "ned"):
+            raise FieldError("a position command is a point in the room. Give world or ned.", "frame")
+        if self.form == "sin_cos":
+            raise FieldError("only an input can be written like this. Remove the key.", "as")
         forces = ("thrust", "force", "rotor_thrust", "rotor_thrust_rate")
         if self.per and self.command not in forces + ("torque",) * (self.per == "maximum"):
             raise FieldError(f"{self.command} cannot be given per {self.per}. Use 'scale'.", "per")
         return self
 
     @property
-    def natural_frame(self) -> str | None:
-        return "body" if self.command in ("torque", "force") else SIGNALS.get(self.command, SIGNALS["mass"]).frame
+    def commanded(self) -> Commanded:
+        return COMMANDS[self.command]
 
     def width(self, vehicle: Vehicle) -> int:
         sizes = {"rotors": len(vehicle.rotors), "tilts": vehicle.tilting}
-        natural = sizes.get(COMMANDS[self.command][1], 1 if self.command == "thrust" else 3)
+        natural = sizes.get(self.commanded.slot, 1 if self.command == "thrust" else 3)
         return ATTITUDE_SIZES.get(self.form or "", natural)
 
 
@@ -177,7 +206,7 @@ class Manifest(Model):
 
     @property
     def gives(self) -> Level:
-        return max((COMMANDS[output.command][0] for output in self.outputs), key=LEVELS.index)
+        return max((output.commanded.level for output in self.outputs), key=LEVELS.index)
 
     @property
     def lookaheads(self) -> list[float]:
@@ -185,7 +214,7 @@ class Manifest(Model):
 
     @model_validator(mode="after")
     def _one_level(self) -> Self:
-        slots = [COMMANDS[output.command][1] for output in self.outputs]
+        slots = [output.commanded.slot for output in self.outputs]
         needed = {"pose": "position", "wrench": "torque", "actuators": "rotors"}.get(self.gives, self.gives)
         optional = {"pose": None, "velocity": None, "actuators": "tilts"}.get(self.gives, "force")
         if needed not in slots or len(set(slots)) < len(slots) or set(slots) - {needed, optional}:
@@ -198,10 +227,19 @@ class Manifest(Model):
             raise FieldError(f"the outputs are at a higher level than {self.takes}. Change one of them.", "takes")
         if optional == "force" and "force" not in slots and self.takes in ("pose", "velocity"):
             raise FieldError("nothing sets the thrust. Add a 'thrust' command, or write 'takes: attitude'.", "outputs")
+        for index, term in enumerate(self.inputs):
+            if term.signal == "thrust_setpoint" and self.takes in ("pose", "velocity"):
+                message = "no stage before the policy sets a thrust. Remove this, or write 'takes: attitude'."
+                raise FieldError(message, "inputs", index, "signal")
         return self
 
+    def _drives_all_of(self, vehicle: Vehicle) -> bool:
+        return self.gives != "actuators" or bool(vehicle.tilting) == (len(self.outputs) == 2)
+
     def fits(self, vehicle: Vehicle) -> bool:
-        return any(name.lower() in ("any", vehicle.name.lower()) for name in self.vehicles)
+        """`any` does not stretch from fixed rotors to tilting ones, or back."""
+        names = [name.lower() for name in self.vehicles]
+        return vehicle.name.lower() in names or ("any" in names and self._drives_all_of(vehicle))
 
     def action_size(self, vehicle: Vehicle) -> int:
         return sum(output.width(vehicle) for output in self.outputs)
@@ -213,8 +251,9 @@ class Manifest(Model):
 
     def check_against(self, vehicle: Vehicle) -> None:
         """Raises FieldError where a list's length does not suit the vehicle."""
-        if self.gives == "actuators" and bool(vehicle.tilting) != (len(self.outputs) == 2):
-            raise FieldError(f"{vehicle.name} has {vehicle.tilting} tilting rotors. Command just those.", "outputs")
+        if not self._drives_all_of(vehicle):
+            remedy = "Add a 'tilt' command." if vehicle.tilting else "Remove the tilt command."
+            raise FieldError(f"{vehicle.name} has {vehicle.tilting} tilting rotors. {remedy}", "outputs")
         actions = self.action_size(vehicle)
         terms: list[tuple[str, int, Term, int]]
         terms = [("inputs", i, term, term.width(vehicle, actions)) for i, term in enumerate(self.inputs)]

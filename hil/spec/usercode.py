@@ -39,16 +39,27 @@ class UserCode(NamedTuple):
     folder: Path  # where a relative file or a local module is looked for
     named_at: Place | None = None
 
+    @property
+    def name(self) -> str:
+        return self.text.rpartition(":")[2]
+
+    @property
+    def _path(self) -> Path:
+        """The file, or the module's dotted name within the folder to import it from."""
+        return (self.folder / Path(self.text.rpartition(":")[0]).expanduser()).absolute()
+
+    @property
+    def from_anywhere(self) -> str:
+        return f"{self._path}:{self.name}"
+
     def module(self) -> Any:
-        name = self.text.rpartition(":")[0]
-        file = self.folder / (name if name.endswith(".py") else name.replace(".", "/") + ".py")
+        folder, name = self._path.parent, self._path.name
+        file = folder / (name if name.endswith(".py") else name + ".py")
         if name.endswith(".py") and not file.is_file():
             raise InputError(f"there is no file {shown(file)}. Check the path.", self.named_at)
         try:
-            if name.endswith(".py") or (file.is_file() and "." not in name):
-                return _import_file(file.resolve())
-            sys.path.extend({str(self.folder), str(Path.cwd())} - set(sys.path))
-            return importlib.import_module(name)
+            _import_first_from(folder.resolve())
+            return _import_file(file.resolve()) if file.is_file() else importlib.import_module(name)
         except (Exception, SystemExit) as error:
             message, place = describe(error)
             raise InputError(
@@ -56,7 +67,7 @@ class UserCode(NamedTuple):
             ) from None
 
     def load(self) -> Any:
-        module, name = self.module(), self.text.rpartition(":")[2]
+        module, name = self.module(), self.name
         if not callable(getattr(module, name, None)):
             known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
             raise InputError(
@@ -65,13 +76,24 @@ class UserCode(NamedTuple):
         return getattr(module, name)
 
 
+def _import_first_from(folder: Path) -> None:
+    """A policy and its baseline may each have a network.py beside them, and each must get its own."""
+    sys.path.extend({str(Path.cwd())} - set(sys.path))
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    own = {entry.name.removesuffix(".py") for entry in folder.glob("*")}
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        file = getattr(module, "__file__", None) if top in own else None
+        if file and users_place([(file, 1)]) and not file.startswith(str(folder / top)):
+            del sys.modules[name]
+
+
 def _import_file(file: Path) -> Any:
     # Two folders may each have a policy.py, so the path is part of the module's name.
     name = f"{file.stem}_{zlib.crc32(bytes(file)):08x}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, file)
         assert spec and spec.loader
-        sys.path.extend({str(file.parent)} - set(sys.path))
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(sys.modules[name])
