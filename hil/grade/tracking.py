@@ -48,7 +48,7 @@ class Tracking:
     def tilt(self) -> Vec3:
         """Between the body's z axis and the setpoint's, whatever the yaw."""
         axis = self._turn.matrix().T.z
-        lean = axis.horizontal() + Vec3(1e-12, 0.0, 0.0)  # upside down has a direction too
+        lean = axis.horizontal() + Vec3(1e-9, 0.0, 0.0)  # upside down has a direction too
         return lean.unit() * np.arctan2(lean.norm(), axis.z)
 
     def time(self, error: str) -> np.ndarray:

@@ -5,7 +5,7 @@ library.textContent = await new Response(packed.stream().pipeThrough(new Decompr
 document.head.append(library);
 
 const { ratios, plots } = JSON.parse(text("data"));
-const CONFIG = { responsive: true, displaylogo: false };
+const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
 const SIDES = { policy: { color: "#0b63c5", dash: "solid" }, baseline: { color: "#c25a00", dash: "dash" } };
 const AXES = [{ color: "#b3261e", dash: "solid" }, { color: "#146c36", dash: "dash" }, { color: "#0b63c5", dash: "dot" }];
 const ERRORS = {
@@ -39,7 +39,8 @@ function drawScenario(parent, scenario) {
   // Both columns must exist before the first plot measures its width.
   parent.append(...Object.keys(scenario.spreads).flatMap(() => [0, 1].map(() => document.createElement("div"))));
   const cells = [...parent.children];
-  for (const [error, sides] of Object.entries(scenario.spreads)) {
+  for (const error of Object.keys(ERRORS).filter((name) => name in scenario.spreads)) {
+    const sides = scenario.spreads[error];
     const { title, unit, scale, parts } = ERRORS[error];
     const spread = Object.entries(sides).flatMap(([side, series]) => {
       const kept = series.time.map((_, i) => i).filter((i) => series.mean[i] !== null);

@@ -87,7 +87,8 @@ def notes(run: Entry) -> list[str]:
     """What the verdict rests on, and what it leaves out."""
     scenarios, said = run["scenarios"], []
     if not run["complete"]:
-        said.append(f"INCOMPLETE: the run stopped with {counted(len(run['not_flown']), 'test')} not finished.")
+        left = f", with {counted(len(run['not_flown']), 'test')} not finished" if run["not_flown"] else ""
+        said.append(f"INCOMPLETE: the run stopped early{left}.")
     if unfit := run["unfit"]:
         name, reason = next(iter(unfit.items()))
         said.append(f"{counted(len(unfit), 'scenario')} deselected as not fitting, such as {name}: {reason}.")

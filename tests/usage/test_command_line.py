@@ -1,0 +1,75 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from helpers import HOVER, ROOT, command, latest_record, run, user_environment, write
+
+
+@pytest.mark.parametrize("name", ["init", "check", "fly", "computer"])
+def test_help_has_an_example(tmp_path, name):
+    assert f"Example: hil {name}" in run(tmp_path, "hil", name, "--help").stdout
+
+
+def test_everything_shipped_checks():
+    result = run(ROOT, "hil", "check", "scenarios", "fixtures", "rigs", "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["errors"]) == (0, [])
+    assert "thrust 2.25 times its weight" in report["files"]["fixtures/vehicles/omav.yaml"]
+
+
+def test_check_names_every_bad_file(tmp_path):
+    write(tmp_path, "scenarios/typo.yaml", {**HOVER, "setle": 1})
+    write(tmp_path, "scenarios/leaning.yaml", {**HOVER, "setpoint": [{"position": [0, 0, 1], "roll": "60 deg"}]})
+    quad = (ROOT / "fixtures/vehicles/x500.yaml").read_text()
+    write(tmp_path, "one_way.yaml", quad.replace("spin: cw", "spin: ccw"))
+    result = run(tmp_path, "hil", "check", ".")
+    assert result.returncode == 2
+    assert len(result.stdout.splitlines()) == 3
+    for message in ("Did you mean 'settle'", "cannot hold a position while tilted", "cannot hold thrust, roll"):
+        assert message in result.stdout
+
+
+def test_fly_writes_a_plot_and_a_table(tmp_path):
+    file = ROOT / "scenarios/sprayer/roll_step.yaml"
+    assert "roll_step.yaml[50%]" in run(tmp_path, "hil", "fly", file).stdout
+    result = json.loads(run(tmp_path, "hil", "fly", f"{file}[50%]", "--trial=5", "--json").stdout)
+    assert (tmp_path / result["plot"]).read_bytes().startswith(b"\x89PNG")
+    rows = list(csv.DictReader((tmp_path / result["csv"]).read_text().splitlines()))
+    assert [row["side"] for row in rows] == ["policy"] * 301 + ["baseline"] * 301
+    assert float(rows[300]["attitude_x"]) == pytest.approx(0.0872, abs=0.005)
+    assert float(rows[300]["tank_liquid [kg]"]) == 5
+
+
+def test_fly_shows_a_crash(tmp_path):
+    file = write(tmp_path, "heavy.yaml", {**HOVER, "payload": {"mass": "5 kg"}})
+    result = run(tmp_path, "hil", "fly", file)
+    assert result.returncode == 1
+    assert "hit the ground" in result.stdout
+
+
+def test_init_overwrites_nothing(tmp_path):
+    mine = write(tmp_path, "README.md", "mine")
+    assert run(tmp_path, "hil", "init", ".").returncode == 2
+    assert (list(tmp_path.iterdir()), mine.read_text()) == ([mine], "mine")
+
+
+def test_a_wheel_starts_a_project_that_passes_without_torch(tmp_path):
+    pytest.importorskip("hatchling", reason="builds the wheel")
+    site = tmp_path / "site"
+    subprocess.run(command("build", "--no-isolation", "--outdir", tmp_path, ROOT), check=True, capture_output=True)
+    install = ["install", "--no-deps", "--no-index", "--target", site, *tmp_path.glob("*.whl")]
+    subprocess.run(command("pip", *install), check=True, capture_output=True)
+    write(site, "torch.py", "raise SystemExit('torch was imported')")
+    installed = {"env": {**user_environment(), "PYTHONPATH": os.fspath(site)}, "capture_output": True, "text": True}
+
+    where = subprocess.run([sys.executable, "-c", "import hil; print(hil.__file__)"], cwd=tmp_path, **installed)
+    assert where.stdout.startswith(str(site))
+    subprocess.run(command("hil", "init", "d"), cwd=tmp_path, check=True, **installed)
+    result = subprocess.run(command("pytest", "scenarios/", "--rig=sim"), cwd=tmp_path / "d", **installed)
+    assert result.returncode == 0, result.stdout
+    assert len(latest_record(tmp_path / "d")["scenarios"]) == 11
+    assert (tmp_path / "d/.gitignore").exists()
