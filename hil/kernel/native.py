@@ -5,6 +5,7 @@ Every lane runs the same instructions, so a vehicle's result does not depend on 
 
 import ctypes
 import functools
+import marshal
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,10 +13,12 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from hil.kernel.block import LANES, Block
+from hil.kernel.cache import cached
 from hil.kernel.elementary import EXPANSIONS
-from hil.kernel.trace import Operand, Program, trace
+from hil.kernel.trace import Operand, Operation, Stores, trace
 
 _FLOATS, _WORDS, _FLAGS = (f"<{LANES} x {kind}>" for kind in ("float", "i32", "i1"))
+_BY_VALUE = 2  # the last version of marshal whose bytes do not depend on which objects are shared
 _INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor"}
 
 
@@ -77,43 +80,49 @@ def _text(operand: Operand | str) -> str:
     return f"%v{operand}" if isinstance(operand, int) else operand
 
 
-def _body(program: Program) -> Iterator[str]:
+def _body(operations: dict[int, Operation], stores: Stores) -> Iterator[str]:
     """The instructions, each load just before its first use so that it holds no register early."""
-    loads = {number: operation for number, operation in program.operations.items() if operation[0] == "load"}
+    loads = {number: operation for number, operation in operations.items() if operation[0] == "load"}
 
     def load_now(operands: Sequence[Any]) -> Iterator[str]:
         for operand in operands:
             if isinstance(operand, int) and operand in loads:
                 yield _INSTRUCTIONS["load"].format(*loads.pop(operand)[1:], r=_text(operand))
 
-    for number, (name, *operands) in program.operations.items():
+    for number, (name, *operands) in operations.items():
         if name != "load":
             yield from load_now(operands)
             yield _INSTRUCTIONS[name].format(*map(_text, operands), r=_text(number))
     yield from load_now(list(loads))
-    for block, row, operand in program.stores:
+    for block, row, operand in stores:
         yield f"%out{block}.{row} = getelementptr {_FLOATS}, ptr %block{block}, i64 {row}"
         yield f"store {_FLOATS} {_text(operand)}, ptr %out{block}.{row}"
 
 
-def _source(program: Program) -> str:
+def _source(operations: dict[int, Operation], stores: Stores, rows: list[int]) -> str:
     pointers = (
         f"%slot{n} = getelementptr ptr, ptr %bases, i64 {n}\n"
         f"%base{n} = load ptr, ptr %slot{n}\n"
-        f"%block{n} = getelementptr [{block.rows} x {_FLOATS}], ptr %base{n}, i64 %g"
-        for n, block in enumerate(program.blocks)
+        f"%block{n} = getelementptr [{count} x {_FLOATS}], ptr %base{n}, i64 %g"
+        for n, count in enumerate(rows)
     )
-    return _FUNCTION.format(pointers="\n".join(pointers), body="\n".join(_body(program)))
+    return _FUNCTION.format(pointers="\n".join(pointers), body="\n".join(_body(operations, stores)))
 
 
-@functools.lru_cache(maxsize=64)
-def _compile(source: str) -> llvm.ExecutionEngine:
+@functools.lru_cache(maxsize=128)
+def _compile(program: bytes) -> llvm.ExecutionEngine:
+    """Takes the program marshalled, which is quick to hash and tells operation 1 from the constant 1.0."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=1, jit=True
+    target, source = llvm.Target.from_default_triple(), _source(*marshal.loads(program))
+    options = {"cpu": llvm.get_host_cpu_name(), "features": llvm.get_host_cpu_features().flatten(), "opt": 1}
+    machine = target.create_target_machine(**options, jit=True)
+    code = cached(
+        f"{llvm.llvm_version_info} {target.triple} {options} {source}",
+        lambda: machine.emit_object(llvm.parse_assembly(source)),
     )
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), machine)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine
 
@@ -127,7 +136,8 @@ class Native:
         program = trace(function, reads, writes, EXPANSIONS)
         # The machine code holds raw addresses, so the blocks and the engine must outlive it.
         self._blocks = program.blocks
-        self._engine = _compile(_source(program))
+        rows = [block.rows for block in self._blocks]
+        self._engine = _compile(marshal.dumps((program.operations, program.stores, rows), _BY_VALUE))
         bases = (ctypes.c_void_p * len(self._blocks))(*(block.data.ctypes.data for block in self._blocks))
         code = _SIGNATURE(self._engine.get_function_address("kernel"))
         self._run = functools.partial(code, bases, len(writes[0].data), repeats)

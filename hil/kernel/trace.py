@@ -9,6 +9,7 @@ from hil.maths.tree import leaves, rebuild
 # An operand is the number of an earlier operation (int) or a constant (float). Text is passed through.
 Operand = int | float
 Operation = tuple[Any, ...]
+Stores = list[tuple[int, int, Operand]]
 Expansions = Mapping[str, Callable[..., Any]]
 
 
@@ -20,9 +21,7 @@ class Graph:
     def record(self, *operation: Any) -> "Symbol":
         # 1 == 1.0, so the key needs the types to tell operation 1 from the constant 1.
         key = (operation, *map(type, operation))
-        if key not in self.symbols:
-            self.symbols[key] = Symbol(self, len(self.symbols))
-        return self.symbols[key]
+        return self.symbols.setdefault(key, Symbol(self, len(self.symbols)))
 
 
 def _operand(value: Any) -> Any:
@@ -98,7 +97,7 @@ class Program(NamedTuple):
     """Operations by number, in order, then what to store as (block, row, operand)."""
 
     operations: dict[int, Operation]
-    stores: list[tuple[int, int, Operand]]
+    stores: Stores
     blocks: list[Block[Any]]
 
 
