@@ -46,7 +46,11 @@ def run_computer(
             check_sizes(controller, vehicle)
     computer = FlightComputer(vehicle, controllers, cast(Level, level) or entry_level(*controllers.values()))
     try:
-        with closing(open_port(address, baud)) as port:
+        port = open_port(address, baud)
+    except LinkError as error:
+        raise InputError(f"{error}. Check --port.") from None
+    try:
+        with closing(port):
             print(f"{controllers['policy'].name} is ready to fly {vehicle.name} on {address}", flush=True)
             serve(computer, port)
     except LinkError as error:

@@ -11,7 +11,7 @@ from hil.control.policy import Controller, Learned, rate_of
 from hil.control.stack import Stack
 from hil.kernel.plain import plain
 from hil.link import protocol
-from hil.link.framing import COMPUTER, Framer, Message
+from hil.link.framing import COMPUTER, HARNESS, Framer, Message, next_sequence
 from hil.link.ports import Port
 from hil.maths.tree import leaves
 from hil.spec.conditions import Role
@@ -30,6 +30,7 @@ class FlightComputer:
         for controller in controllers.values():
             if isinstance(controller, Learned):
                 controller.network(1)  # so that the first tick does not wait for imports
+        self._expected = 0
         self._arm(False)
 
     def _arm(self, armed: bool) -> None:
@@ -40,12 +41,23 @@ class FlightComputer:
 
     def handle(self, message: Message) -> list[Message]:
         kind = message.get_type()
+        arming = kind == "COMMAND_LONG" and message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM
+        # Flying on with a stale setpoint or pose would look like a fault of the policy.
+        if self._follows_gap(message) and self.armed and not arming:
+            self._arm(False)
+            return [protocol.loss_report()]
         if kind == "HIL_SENSOR":
             return self._tick(message) if self.armed else []
         if kind == "COMMAND_LONG":
             return [mavlink.MAVLink_command_ack_message(message.command, self._obey(message))]
         self._reader.take(message)
         return []
+
+    def _follows_gap(self, message: Message) -> bool:
+        if (message.get_srcSystem(), message.get_srcComponent()) != HARNESS:
+            return False
+        expected, self._expected = self._expected, next_sequence(message.get_seq())
+        return bool(message.get_seq() != expected)
 
     def _obey(self, message: Message) -> int:
         if message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM:
@@ -61,8 +73,7 @@ class FlightComputer:
 
     def _tick(self, imu: Message) -> list[Message]:
         stack = self._stack
-        for block, values in zip((stack.measurements, stack.orders), self._reader.tick(imu), strict=True):
-            block.data[0, :, 0] = leaves(values)
+        stack.measurements.data[0, :, 0], stack.orders.data[0, :, 0] = map(leaves, self._reader.tick(imu))
         try:
             stack.step(self._role)
         except (PilotFault, ArithmeticError, ValueError) as fault:

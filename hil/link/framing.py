@@ -11,18 +11,47 @@ Message: TypeAlias = Any
 HARNESS = (255, 190)  # system and component
 COMPUTER = (1, 1)
 
+_OVERHEAD = 12  # bytes of header and checksum
+
+
+def next_sequence(number: int) -> int:
+    return (number + 1) % 256
+
 
 class Framer:
     def __init__(self, identity: tuple[int, int]) -> None:
         self._mav = mavlink.MAVLink(None, *identity)
-        self._mav.robust_parsing = True  # or one bad byte would cost the good messages around it
+        self._unfinished = b""
 
     def pack(self, messages: Iterable[Message]) -> bytes:
         frames = []
         for message in messages:
             frames.append(message.pack(self._mav))
-            self._mav.seq = (self._mav.seq + 1) % 256
+            self._mav.seq = next_sequence(self._mav.seq)
         return b"".join(frames)
 
     def unpack(self, data: bytes) -> list[Message]:
-        return self._mav.parse_buffer(data) or []
+        """Every intact frame, whatever lies between them.
+
+        pymavlink's own parser trusts the length after a stray start byte, and so swallows good frames,
+        or waits for bytes that a peer in lockstep will never send.
+        """
+        data, messages, start = self._unfinished + data, [], 0
+        self._unfinished = b""
+        while (start := data.find(mavlink.PROTOCOL_MARKER_V2, start)) >= 0:
+            end = start + _OVERHEAD + sum(data[start + 1 : start + 2])
+            if end > len(data):
+                self._unfinished = self._unfinished or data[start:]
+            elif message := self._decoded(data[start:end]):
+                messages.append(message)
+                start, self._unfinished = end, b""
+                continue
+            start += 1
+        return messages
+
+    def _decoded(self, frame: bytes) -> Message | None:
+        try:
+            message = self._mav.decode(bytearray(frame))
+        except mavlink.MAVError:
+            return None
+        return None if isinstance(message, mavlink.MAVLink_unknown) else message  # its checksum cannot be tested

@@ -29,13 +29,20 @@ def _failing_as(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise LinkError(f"{what}: {error.strerror or error}") from None
+        # pyserial's own text repeats the path twice.
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
+        raise LinkError(f"{what}: {reason}") from None
 
 
 class SerialPort:
     def __init__(self, path: str, baud: int) -> None:
+        if os.path.isfile(path):
+            raise LinkError(f"cannot open {path}: it is not a serial port")
         with _failing_as(f"cannot open {path}"):
-            self._serial = serial.Serial(path, baud, timeout=POLL, write_timeout=_WRITE_TIMEOUT)
+            try:
+                self._serial = serial.Serial(path, baud, timeout=POLL, write_timeout=_WRITE_TIMEOUT)
+            except (ValueError, OverflowError):
+                raise LinkError(f"cannot open {path}: it does not run at {baud} baud") from None
 
     def read(self) -> bytes:
         with _failing_as("the serial port closed"):

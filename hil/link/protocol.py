@@ -28,6 +28,7 @@ _ARRAY_LENGTH = 58
 _PREVIEWS_PER_ARRAY = 9
 _OUTPUTS = 32
 _TEXT_LENGTH = 50
+_LOSS = "link: message lost"
 
 
 def microseconds(time: float) -> int:
@@ -71,6 +72,14 @@ def fault_report(text: str) -> list[Message]:
 
 def ends_report(message: Message) -> bool:
     return bool(message.id == 0 or len(message.text) < _TEXT_LENGTH)
+
+
+def loss_report() -> Message:
+    return mavlink.MAVLink_statustext_message(mavlink.MAV_SEVERITY_ERROR, _LOSS.encode())
+
+
+def reports_loss(message: Message) -> bool:
+    return bool(message.get_type() == "STATUSTEXT" and message.text == _LOSS)
 
 
 class TickWriter:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hil.control.chain import complete, entry_level
 from hil.control.nominal import Nominal
-from hil.control.policy import Controller, rate_of
+from hil.control.policy import Controller, Learned, rate_of
 from hil.control.stack import Stack, lookaheads_of
 from hil.flight import Flight
 from hil.kernel.block import Block
@@ -36,6 +36,10 @@ class Match:
         return (
             {"policy": candidate, "baseline": self.baseline} if self.case.scenario.switches else {"policy": candidate}
         )
+
+    def runs_users_code(self, side: Role) -> bool:
+        """If not, a worker that stalls or dies on this side is the rig's fault."""
+        return any(isinstance(controller, Learned) for controller in self.flying(side).values())
 
     @property
     def entry(self) -> Level:

@@ -67,7 +67,7 @@ class Batch:
             try:
                 return future.result()
             except WorkerLost as lost:
-                if not lost.in_policy:
+                if not (lost.in_policy and self._match.runs_users_code(side)):
                     raise
                 self._lost[side] = f"{getattr(self._match, side).name} {lost}"
                 for other, _, queued in self._flying:

@@ -71,7 +71,7 @@ class Harness:
                 wire.append(self._fly_over_wire(match, index, errors))
                 if errors or wire[-1].measured.fault:
                     break
-        except (LinkError, WorkerLost, RuntimeError) as error:
+        except (LinkError, WorkerLost, RuntimeError, InputError) as error:
             errors.append(self._rig_error("the flight computer answers", error, "wire"))
             self._drop_computer()
         measured: dict[Role, Measured] = {}
@@ -111,7 +111,7 @@ class Harness:
         try:
             mismatch = replayed.result()
         except WorkerLost as lost:
-            if not lost.in_policy:
+            if not (lost.in_policy and match.runs_users_code("policy")):
                 raise
             mismatch = jobs.Mismatch(math.inf, 0, 0)
         place = str(place_of(self._rig_written, ["computer"]))

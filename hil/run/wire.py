@@ -1,10 +1,13 @@
 """The pilot behind a port: a flight computer in a process of its own, spoken to in MAVLink."""
 
 import os
+import re
+import subprocess
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +28,21 @@ from hil.spec.conditions import Role
 from hil.spec.rig import Rig
 from hil.spec.signals import Measurements, Orders, Preview, Setpoint
 
+_LONGEST_EXIT = 5.0  # s
+
 
 def computer_command(rig: Rig, match: Match, policy_argument: str) -> tuple[str, ...]:
     """With {port} still to be filled in."""
     vehicle = str(match.case.vehicle_written.place.file.absolute())
     if rig.computer.command:
+        known = {
+            "vehicle": vehicle,
+            "policy": policy_argument,
+            "baseline": match.baseline.argument,
+            "level": match.entry,
+        }
         return tuple(
-            word.replace("{vehicle}", vehicle).replace("{policy}", policy_argument) for word in rig.computer.command
+            re.sub(r"{(\w+)}", lambda name: known.get(name[1], name[0]), word) for word in rig.computer.command
         )
     return (
         *process.python_module("hil"),
@@ -55,7 +66,7 @@ class LocalComputer:
         self._inbox: deque[Message] = deque()
         try:
             words = [word.replace("{port}", self.port.address) for word in command]
-            self._process = process.start(words, self._console, self._console)
+            self._process = process.Child(words, self._console, self._console)
         except OSError as error:
             self._release()
             raise LinkError(f"cannot start {command[0]}: {error.strerror}") from None
@@ -65,7 +76,10 @@ class LocalComputer:
             self.wait_for(lambda message: message.get_type() == "HEARTBEAT", "heartbeat", self.rig.start_timeout)
             self._ready = True
         data = self._framer.pack(messages)
-        self.port.write(data)
+        try:
+            self.port.write(data)
+        except LinkError as error:
+            raise self._broken(error) from None
         return data
 
     def wait_for(self, wanted: Callable[[Message], bool], what: str, timeout: float) -> Message:
@@ -73,17 +87,33 @@ class LocalComputer:
         while True:
             late = time.monotonic() > deadline  # before reading, so that an answer that waited out a stall counts
             if not self._inbox:
-                data = self.port.read()
-                if not data and self._process.poll() is not None:
-                    raise LinkError(
-                        f"the flight computer exited with status {self._process.returncode}{self._last_words()}"
-                    )
-                self._inbox.extend(self._framer.unpack(data))
+                self._inbox.extend(self._framer.unpack(self._read()))
             while self._inbox:
                 if wanted(message := self._inbox.popleft()):
                     return message
             if late:
                 raise LinkError(f"the flight computer sent no {what} within {timeout:g} s{self._last_words()}")
+
+    def _read(self) -> bytes:
+        try:
+            data = self.port.read()
+        except LinkError as error:
+            raise self._broken(error) from None
+        if not data and self._process.poll() is not None:
+            raise self._exited()
+        return data
+
+    def _broken(self, error: LinkError) -> LinkError:
+        """A dying process closes its socket first, and its exit status says more."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(min(self.rig.timeout, _LONGEST_EXIT))
+            return self._exited()
+        return LinkError(f"{error}{self._last_words()}")
+
+    def _exited(self) -> LinkError:
+        status = self._process.returncode
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return LinkError(f"the flight computer {how}{self._last_words()}")
 
     def _last_words(self) -> str:
         self._console.seek(max(self._console.seek(0, os.SEEK_END) - 1000, 0))
@@ -95,7 +125,7 @@ class LocalComputer:
         self._console.close()
 
     def close(self) -> None:
-        process.stop(self._process)
+        self._process.close()
         self._release()
 
 
@@ -104,6 +134,10 @@ class Transcript(NamedTuple):
 
     sent: list[bytes]
     commands: list[Sequence[float]]
+
+
+def _answers_arming(message: Message) -> bool:
+    return bool(message.get_type() == "COMMAND_ACK" and message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM)
 
 
 class WirePilot:
@@ -118,12 +152,10 @@ class WirePilot:
         self.lost = ""  # why the link failed, if it did
 
     def prepare(self) -> None:
-        def is_answer(message: Message) -> bool:
-            return bool(message.get_type() == "COMMAND_ACK" and message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM)
-
-        self.transcript.sent.append(self._computer.send([protocol.arming(True)]))
-        if self._computer.wait_for(is_answer, "answer to arming", self._computer.rig.timeout).result:
+        sent = self._computer.send([protocol.arming(True)])
+        if self._computer.wait_for(_answers_arming, "answer to arming", self._computer.rig.timeout).result:
             raise LinkError("the flight computer refused to arm")
+        self.transcript.sent.append(sent)
 
     def send(self, time: float, measurements: Block[Measurements], orders: np.ndarray, role: Role) -> None:
         sensed = rebuild(measurements.shape, measurements.data[0, :, 0].tolist())
@@ -138,6 +170,8 @@ class WirePilot:
             self._report += message.text
             if protocol.ends_report(message):
                 raise PilotFault(self._report or "the flight computer reported a fault")
+        if protocol.reports_loss(message):
+            raise LinkError("the line lost or damaged a message to the flight computer")
         if kind == "COMMAND_ACK" and message.result:
             raise LinkError("the flight computer refused to change mode")
         return bool(kind == "ACTUATOR_OUTPUT_STATUS" and message.time_usec == self._stamp)
@@ -159,8 +193,6 @@ class WirePilot:
             return
         try:
             self._computer.send([protocol.arming(False)])
-            self._computer.wait_for(
-                lambda m: m.get_type() == "COMMAND_ACK", "answer to disarming", self._computer.rig.timeout
-            )
+            self._computer.wait_for(_answers_arming, "answer to disarming", self._computer.rig.timeout)
         except LinkError as error:
             self.lost = str(error)

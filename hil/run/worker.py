@@ -16,6 +16,8 @@ def main(dump_path: str, timeout: str, start_timeout: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     with open(dump_path, "w", encoding="utf-8") as dump, suppress(EOFError, BrokenPipeError):
+        with suppress(OSError):  # both sides hold it open, so nothing is left however they end
+            os.remove(dump_path)
         watchdog = Watchdog(dump, float(timeout), float(start_timeout))
         import hil.run.jobs  # noqa: F401  (loaded while the parent is still busy)
 
@@ -32,7 +34,6 @@ def main(dump_path: str, timeout: str, start_timeout: str) -> None:
             sys.stdout.flush()
             pickle.dump(outcome, results)
             results.flush()
-    os.remove(dump_path)
     os._exit(0)  # threads that users' code left behind must not keep an orphan alive
 
 

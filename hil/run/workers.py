@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,10 +31,9 @@ class WorkerLost(Exception):
 class _Worker:
     def __init__(self, rig: Rig) -> None:
         handle, name = tempfile.mkstemp(prefix="hil-worker-")
-        os.close(handle)
-        self._dump, self._timeout = Path(name), rig.timeout
+        self._dump, self._dump_path, self._timeout = os.fdopen(handle, "rb"), Path(name), rig.timeout
         command = [*process.python_module("hil.run.worker"), name, str(rig.timeout), str(rig.start_timeout)]
-        self.process = process.start(command, subprocess.PIPE)
+        self.process = process.Child(command, subprocess.PIPE)
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         assert self.process.stdin and self.process.stdout
@@ -43,14 +43,16 @@ class _Worker:
             outcome = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             status = self.process.wait()
-            raise WorkerLost(status, self._dump.read_text("utf-8", "replace"), self._timeout) from None
+            self.process.end()
+            raise WorkerLost(status, self._dump.read().decode(errors="replace"), self._timeout) from None
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
     def close(self) -> None:
-        process.stop(self.process)
-        self._dump.unlink(missing_ok=True)
+        self.process.close()
+        self._dump.close()
+        self._dump_path.unlink(missing_ok=True)
 
 
 def available_cores() -> int:
@@ -70,23 +72,27 @@ class Workers:
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         return self._threads.submit(self._call, function, arguments)
 
+    def _free_worker(self) -> _Worker:
+        with suppress(queue.Empty):
+            while True:
+                if (worker := self._idle.get_nowait()).process.poll() is None:
+                    return worker
+        worker = _Worker(self._rig)
+        self._all.add(worker)
+        return worker
+
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        try:
-            worker = self._idle.get_nowait()
-        except queue.Empty:
-            worker = _Worker(self._rig)
-            self._all.add(worker)
+        worker = self._free_worker()
         try:
             return None if self._closing else worker.call(function, arguments)
         finally:
-            if worker.process.poll() is None:
-                self._idle.put(worker)
+            self._idle.put(worker)
 
     def close(self) -> None:
         self._closing = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in list(self._all):
-            process.kill(worker.process)
+            worker.process.end()
         self._threads.shutdown()
         for worker in self._all:
             worker.close()

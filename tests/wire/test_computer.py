@@ -1,0 +1,100 @@
+"""`hil computer` as a program, and the commands that it obeys."""
+
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from pymavlink.dialects.v20 import common as mavlink
+
+from helpers import make_case, make_match, run
+from hil.computer import FlightComputer
+from hil.link import protocol
+from hil.link.framing import COMPUTER, HARNESS, Framer
+from hil.link.ports import PseudoTerminal
+from hil.run.batch import simulate
+from hil.run.wire import LocalComputer, WirePilot, computer_command
+from hil.spec.rig import Computer, Rig
+
+# `hil`, noting each import in a file, so that those made in flight are seen too.
+WATCHED = """
+import sys
+log = open(sys.argv.pop(1), "w", buffering=1)
+sys.addaudithook(lambda event, arguments: event == "import" and print(arguments[0], file=log))
+from hil.cli import main
+main()
+"""
+
+
+def test_a_whole_flight_imports_nothing_heavy(tmp_path):
+    match, log = make_match(make_case(duration=0.2)), tmp_path / "imports"
+    options = ["--port={port}", "--vehicle={vehicle}", "--policy={policy}", "--baseline={baseline}", "--level={level}"]
+    rig = Rig(name="rig", computer=Computer(command=(sys.executable, "-c", WATCHED, str(log), "computer", *options)))
+    with closing(LocalComputer(rig, computer_command(rig, match, "indi"))) as computer:
+        flight = simulate(match, "policy", match.case.trials(1, range(1)), WirePilot(computer, match))
+    imported = {name.partition(".")[0] for name in log.read_text().split()}
+    assert not flight.crashed.any()
+    assert {"pymavlink", "serial", "numpy"} <= imported
+    assert not imported & {"llvmlite", "scipy", "matplotlib", "plotly", "pytest", "torch"}
+
+
+@pytest.mark.parametrize(
+    ("port", "message"),
+    [
+        ("ttyMissing", "cannot open ttyMissing: No such file or directory. Check --port."),
+        ("notes.txt", "cannot open notes.txt: it is not a serial port. Check --port."),
+        ("tcp:5760", "cannot open tcp:5760: write a TCP address as tcp:HOST:PORT. Check --port."),
+    ],
+)
+def test_a_bad_port_gets_one_clear_line(tmp_path, port, message):
+    (tmp_path / "notes.txt").touch()
+    result = run(tmp_path, "hil", "computer", f"--port={port}", "--vehicle=x500")
+    assert (result.returncode, result.stdout) == (2, message + "\n")
+
+
+def test_exit_with_parent_ends_it_when_its_input_closes():
+    match, rig = make_match(make_case()), Rig(name="rig")
+    with closing(PseudoTerminal()) as port:
+        words = [word.replace("{port}", port.address) for word in computer_command(rig, match, "indi")]
+        assert subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=120).returncode == 0
+
+
+@pytest.fixture
+def ask():
+    match, harness, line = make_match(make_case()), Framer(HARNESS), Framer(COMPUTER)
+    computer = FlightComputer(match.case.vehicle, match.flying("policy"), match.entry)
+
+    def answers(message, lost_before=0):
+        harness.pack([message] * lost_before)
+        return computer.handle(*line.unpack(harness.pack([message])))
+
+    return answers
+
+
+def order(command, second=0):
+    return mavlink.MAVLink_command_long_message(1, 1, command, 0, 1, second, 0, 0, 0, 0, 0)
+
+
+IMU = mavlink.MAVLink_hil_sensor_message(protocol.EPOCH_US, 0, 0, -9.81, *[0] * 10, 63)
+
+
+def test_it_commands_only_while_armed(ask):
+    assert ask(IMU) == []
+    assert ask(protocol.arming(True))[0].result == mavlink.MAV_RESULT_ACCEPTED
+    assert [(answer.time_usec, answer.active) for answer in ask(IMU)] == [(protocol.EPOCH_US, 0b1111)]
+    ask(protocol.arming(False))
+    assert ask(IMU) == []
+
+
+def test_it_refuses_what_it_cannot_do(ask):
+    results = [ask(order(mavlink.MAV_CMD_DO_SET_MODE, mode))[0].result for mode in (0, 1, 2)]
+    assert results == [mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_DENIED, mavlink.MAV_RESULT_DENIED]
+    assert ask(order(mavlink.MAV_CMD_NAV_TAKEOFF))[0].result == mavlink.MAV_RESULT_UNSUPPORTED
+
+
+def test_a_lost_message_disarms_it_but_a_new_harness_may_arm_it(ask):
+    ask(protocol.arming(True))
+    assert ask(protocol.arming(True), lost_before=5)[0].result == mavlink.MAV_RESULT_ACCEPTED
+    assert all(ask(IMU)[0].get_type() == "ACTUATOR_OUTPUT_STATUS" for _ in range(300))  # the numbers wrap round
+    assert protocol.reports_loss(*ask(IMU, lost_before=1))
+    assert ask(IMU) == []
