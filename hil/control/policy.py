@@ -153,7 +153,7 @@ def _source_of(code: UserCode) -> Place:
 
 def _from_code(code: UserCode) -> Learned:
     factory, place = code.load(), _source_of(code)
-    with loading(f"{code.name}() failed", "It must build the policy with no arguments.", place):
+    with loading(f"{code.name}() failed", "Fix it: called with no arguments, it must return the policy.", place):
         manifest = getattr(factory, "manifest", None) or getattr(factory(), "manifest", None)
     if isinstance(manifest, Mapping):
         written = document.from_python(manifest, place)

@@ -73,7 +73,7 @@ class Casting:
         problem = None
         if not found.manifest.fits(vehicle):
             others = f"any vehicle {'without' if vehicle.tilting else 'with'} tilting rotors"
-            names = (others if name.lower() == "any" else name for name in found.manifest.vehicles)
+            names = (others if name == "any" else name for name in found.manifest.vehicles)
             problem = f"{found.name} is for {', '.join(names)}, not {vehicle.name}"
         elif case.scenario.track == "attitude" and found.takes in ("pose", "velocity"):
             problem = f"{found.name} takes a {found.takes}, and this scenario commands the attitude"

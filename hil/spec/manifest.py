@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from hil.spec.errors import FieldError, suggestion
 from hil.spec.model import ControlRate, Model, Number, Positive, number
@@ -67,6 +67,7 @@ def _in_any_unit(written: Any) -> float:
 Numbers = Annotated[
     tuple[Annotated[float, PlainValidator(_in_any_unit)], ...], BeforeValidator(_listed), Field(min_length=1)
 ]
+VehicleName = Annotated[str, AfterValidator(lambda name: "any" if name.lower() == "any" else name)]
 Indices = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=MAX_HISTORY)]
 
@@ -191,7 +192,7 @@ class Example(Model):
 class Manifest(Model):
     model: str | None = None
     name: str | None = None
-    vehicles: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+    vehicles: Annotated[tuple[VehicleName, ...], BeforeValidator(_listed), Field(min_length=1)]
     rate: ControlRate
     takes: Literal["pose", "velocity", "attitude", "rates"] = "pose"
     inputs: Annotated[tuple[Input, ...], Field(min_length=1)]
