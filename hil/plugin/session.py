@@ -157,12 +157,11 @@ class Session:
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        ours = hasattr(report, "hil") or (
-            report.nodeid in self._expected and report.when not in ("setup", "call", "teardown")
-        )
-        news = json.loads(getattr(report, "hil", "{}"))
+        ours, news = hasattr(report, "hil"), json.loads(getattr(report, "hil", "{}"))
         self._unfit.update(news.get("unfit", {}))
-        if (report.when == "call" and not (ours and report.skipped and not news)) or (report.skipped and not ours):
+        # A skipped scenario stays unfinished, so that skipping can never turn a run green.
+        excused = not ours or "unfit" in news
+        if excused if report.skipped else report.when == "call":
             self._finished.add(report.nodeid)
         if not (ours and self._recording):
             return
@@ -179,10 +178,7 @@ class Session:
         self.harness.close()
         if self._on_worker:
             self._config.workeroutput["hil"] = {"unfit": self._unfit, "bad_input": self._bad_input}  # type: ignore[attr-defined]
-        if not (
-            self._recording
-            and (self._expected or self._bad_input or self._unfit or self._files or "_record" in vars(self))
-        ):
+        if not (self._recording and (self._expected or self._met_scenarios or "_record" in vars(self))):
             return
         from hil.report.page import render
 
@@ -191,15 +187,19 @@ class Session:
         record.data["errors"] += [{"verdict": "rig_error", "message": message} for message in self._bad_input]
         unfinished = [test for test in self._expected if test not in self._finished]
         record.finish(unfinished, exitstatus == pytest.ExitCode.INTERRUPTED, render)
-        if exitstatus == pytest.ExitCode.OK and record.data["verdict"] != "pass" and self._graded_something(record):
+        if exitstatus == pytest.ExitCode.OK and record.data["verdict"] != "pass" and self._has_verdict(record):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def _graded_something(self, record: RunRecord) -> bool:
+    @property
+    def _met_scenarios(self) -> bool:
+        return bool(self._files or self._bad_input or self._unfit)
+
+    def _has_verdict(self, record: RunRecord) -> bool:
         """Tests that only look at flights, through `hil.grade` or `hil.fly`, speak for themselves."""
-        return bool(record.data["scenarios"] or record.data["not_flown"] or self._unfit or self._files)
+        return bool(self._met_scenarios or record.data["scenarios"] or record.data["not_flown"])
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if "_record" not in vars(self) or not (self._graded_something(self._record) or self._bad_input):
+        if "_record" not in vars(self) or not self._has_verdict(self._record):
             return
         run, write = self._record.data, terminalreporter.write_line
         terminalreporter.section(f"hil: rig {run['rig']['name']}, seed {run['seed']}")

@@ -1,7 +1,8 @@
 """The base of every file's model: field types with units, and validation errors with lines."""
 
+import functools
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -17,6 +18,14 @@ from hil.maths.vector import Vec3
 from hil.spec.document import FieldPath, Section, place_of
 from hil.spec.errors import FieldError, InputError, suggestion
 from hil.spec.units import Quantity, Scales
+
+
+@functools.cache
+def _keywords(annotation: Any) -> frozenset[str]:
+    """The words that a Literal field takes, which may be typed in any letter case."""
+    if get_origin(annotation) is Literal:
+        return frozenset(get_args(annotation))
+    return frozenset().union(*map(_keywords, get_args(annotation))) if get_origin(annotation) is Union else frozenset()
 
 
 class Model(BaseModel):
@@ -40,7 +49,12 @@ class Model(BaseModel):
         for key, value in written.items():
             if value is None:
                 raise FieldError("this has no value. Give one, or write 'none' to leave it out.", key)
-        return {key: value for key, value in written.items() if value != "none"}
+        keywords = {field.alias or name: _keywords(field.annotation) for name, field in cls.model_fields.items()}
+        return {
+            key: value.lower() if isinstance(value, str) and value.lower() in keywords[key] else value
+            for key, value in written.items()
+            if value != "none"
+        }
 
 
 def number(kind: str, **limits: Any) -> Any:

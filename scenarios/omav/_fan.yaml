@@ -1,4 +1,4 @@
-# The paper gives no figures for its fan. This one blows along the axes of the rolled vehicle's rotors.
+# The paper gives no figures for its fan. This one blows from the side, at the rolled vehicle's underside.
 fan: {position: [0, 2, 1.5], direction: [0, -1, 0], speed: 6 m/s}
 vary:
   fan.position.x: {uniform: [-20 cm, 20 cm]}

@@ -128,6 +128,11 @@ def test_an_impossible_vehicle_is_refused(tmp_path, old, new, message):
     assert caught.value.place.file == file
 
 
+def test_keywords_may_be_in_any_case(tmp_path):
+    file = write(tmp_path, "x500.yaml", X500.replace("spin: ccw", "spin: CCW"))
+    assert read_vehicle(str(file), tmp_path)[0] == read_vehicle("x500", ROOT)[0]
+
+
 def test_the_projects_own_vehicle_comes_before_the_shipped_one(tmp_path):
     write(tmp_path, "fixtures/vehicles/omav.yaml", f"extends: {ROOT}/fixtures/vehicles/omav.yaml\nmass: 5 kg")
     assert read(tmp_path)[0].vehicle.mass == 5
