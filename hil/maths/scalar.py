@@ -21,9 +21,16 @@ def _apply(name: str, *arguments: Scalar) -> Scalar:
         if hasattr(value, "elementwise"):
             return value.elementwise(name, *arguments)
         if hasattr(value, "requires_grad"):
-            torch = sys.modules["torch"]
-            return getattr(torch, name)(*(torch.as_tensor(a, device=value.device) for a in arguments))
+            return _apply_in_torch(name, arguments, value.device)
     return getattr(np, name)(*arguments)[()]
+
+
+def _apply_in_torch(name: str, arguments: tuple[Scalar, ...], device: Any) -> Scalar:
+    torch = sys.modules["torch"]
+    # Left to itself, torch would round a constant to float32 beside a float64 tensor.
+    precision = next((a.dtype for a in arguments if torch.is_tensor(a) and a.is_floating_point()), None)
+    tensors = (torch.as_tensor(a, dtype=precision if isinstance(a, float) else None, device=device) for a in arguments)
+    return getattr(torch, name)(*tensors)
 
 
 def sqrt(x: Scalar) -> Scalar:
