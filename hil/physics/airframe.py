@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from hil.maths.scalar import GRAVITY, Scalar, maximum, where
-from hil.maths.vector import UP, Mat3, Vec3
+from hil.maths.vector import UP, ZERO, Mat3, Vec3
 from hil.physics.actuator import Actuator, Moving, follow
 from hil.physics.air import body_drag
 from hil.physics.body import Mass, Motion, Wrench, integrate, midpoint, specific_force_at
-from hil.physics.contact import Legs, ground_reaction
+from hil.physics.contact import Legs, ground_reaction, legs
 from hil.physics.rotor import Placement, Propeller, Rotor, loads, place
 from hil.physics.tank import Slosh, SloshMode, Tank, slosh_step
 
@@ -74,6 +74,12 @@ class Conditions(NamedTuple):
     slosh: SloshMode | None
 
 
+def still_air(airframe: Airframe, mass: Mass) -> Conditions:
+    """No wind, no push, no ground effect and no slosh."""
+    rotors, springs = len(airframe.rotors), legs(mass.mass, len(airframe.feet))
+    return Conditions(mass, mass.inertia.inverse(), springs, ZERO, (ZERO,) * rotors, (1.0,) * rotors, ZERO, ZERO, None)
+
+
 class Readings(NamedTuple):
     """By-products of a step."""
 
@@ -105,7 +111,7 @@ def step(
     drag = body_drag(middle.velocity_world - conditions.wind_world, airframe.drag_area)
     wrench += Wrench(to_body @ (drag + conditions.push_world), conditions.push_torque_body)
 
-    thrust_body, thrust_sum, shaft_power = UP * 0.0, 0.0, 0.0
+    thrust_body, thrust_sum, shaft_power = ZERO, 0.0, 0.0
     for i, placement in enumerate(placements(airframe, mean)):
         airspeed = velocity_body - to_body @ conditions.hub_winds_world[i] + rates.cross(placement.hub - center)
         gain = conditions.ground_gains[i]

@@ -81,8 +81,11 @@ def integrate(motion: Motion, acceleration_world: Vec3, angular_acceleration_bod
 def shifted(motion: Motion, offset_body: Vec3) -> Motion:
     """The same motion, of a point fixed to the body `offset_body` away."""
     rotation = motion.attitude.matrix()
+    travel = rotation @ offset_body + motion.lost_world
+    position = motion.position_world + travel
     return motion._replace(
-        position_world=motion.position_world + rotation @ offset_body,
+        position_world=position,
+        lost_world=travel - (position - motion.position_world),
         velocity_world=motion.velocity_world + rotation @ motion.rates_body.cross(offset_body),
     )
 

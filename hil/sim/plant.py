@@ -1,7 +1,6 @@
 """The simulator: a batch of vehicles, advanced one tick at a time."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,31 +10,21 @@ from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.kernel.recorder import Recorder
 from hil.kernel.trace import shape_of
-from hil.maths.scalar import GRAVITY, Scalar
-from hil.maths.tree import map_leaves
-from hil.maths.vector import UP, ZERO, symmetric
-from hil.physics import air
-from hil.physics.airframe import Command, Conditions, State, at_rest, step
-from hil.physics.body import Wrench
-from hil.physics.contact import Legs
+from hil.physics.airframe import Command, at_rest, step
 from hil.physics.delay import queue_length
-from hil.physics.tank import Slosh
 from hil.sim import instruments, setup, surroundings, tick
-from hil.sim.instruments import History, Inertial
 from hil.sim.noise import key_of
-from hil.sim.surroundings import Pack, Tally, Weather
+from hil.sim.setup import Trim
+from hil.sim.surroundings import Tally
 from hil.sim.tick import Due, Fate, Truth
 from hil.spec.airframe import airframe_of, no_measurements
 from hil.spec.cases import Case
-from hil.spec.conditions import Charge, Event, Liquid
+from hil.spec.conditions import Charge, Event
 from hil.spec.signals import Measurements, Setpoint
 from hil.spec.trials import Trials
 
 LONGEST_STEP = 0.001
 _DRIFT_EVERY = 10  # updates of the surroundings; the IMU's bias moves slowly
-
-# Each rotor's thrust and tilt for a wrench about the origin.
-Trim = Callable[[Wrench], tuple[tuple[Scalar, ...], tuple[Scalar | None, ...]]]
 
 
 class Timeline(NamedTuple):
@@ -70,66 +59,30 @@ class Simulator:
 
     def _lay_out(self, trials: Trials, reference: Setpoint, trim: Trim) -> None:
         scenario, frame, block = self._scenario, self._frame, self._block
-        key, rotors = key_of(trials.seed), len(frame.rotors)
+        key = key_of(trials.seed)
         self._now = world = setup.world_of(scenario, frame, key)
         origin = setup.first_motion(scenario, frame, reference)
         rules = setup.rules_of(scenario, frame, reference, origin.position_world)
         sensors = setup.instruments_of(scenario, frame, key)
-
-        tank, liquid, sloshing = scenario.tank or Liquid(), None, False
-        if frame.tank and scenario.actual.tank:
-            liquid = tank.fill * frame.tank.capacity
-            sloshing = scenario.actual.tank.slosh if tank.slosh is None else tank.slosh
-        state = State(origin, at_rest(rules.lowest), Slosh(ZERO, ZERO) if sloshing else None)
-        calm = Conditions(
-            frame.dry._replace(center=ZERO),
-            symmetric(ZERO),
-            Legs(0.0, 0.0),
-            ZERO,
-            (ZERO,) * rotors,
-            (1.0,) * rotors,
-            ZERO,
-            ZERO,
-            None,
-        )
-        state, conditions = surroundings.weigh(frame, world, liquid, state, calm)
-
-        if scenario.initial.on_ground:
-            command = map_leaves(lambda _: 0.0, rules.lowest)
-        else:
-            hover = map_leaves(lambda leaf: leaf[0].astype(float), reference.attitude).matrix().z
-            weight = hover * (conditions.mass.mass * GRAVITY)
-            thrusts, tilts = trim(Wrench(weight, conditions.mass.center.cross(weight)))
-            coefficients = tuple(np.maximum(rotor.thrust_coefficient, 1e-30) for rotor in frame.rotors)
-            speeds = map_leaves(lambda thrust, coefficient: np.sqrt(thrust / coefficient), thrusts, coefficients)
-            command = map_leaves(np.clip, Command(speeds, tilts), rules.lowest, rules.highest)
-        state = state._replace(drives=at_rest(command))
+        liquid = setup.first_liquid(scenario, frame)
+        state, conditions = setup.first_state(scenario, frame, world, liquid, origin)
+        if not scenario.initial.on_ground:
+            state = state._replace(drives=at_rest(setup.hover_command(frame, conditions.mass, reference, rules, trim)))
+        command = state.drives.values()
         _, readings = step(frame, conditions, state, command, self._dt)
-
-        resting = Inertial(origin.rates_body, origin.attitude.matrix().T @ (UP * GRAVITY))
-        length = partial(setup.history_length, self._tick)
-        history = History(
-            (resting,) * length(sensors.imu),
-            (origin.position_world,) * length(sensors.mocap),
-            (origin.attitude,) * length(sensors.mocap, sensors.ahrs.timing if sensors.ahrs else sensors.mocap),
-            Inertial(ZERO, ZERO),
-        )
-        dryden = None if world.turbulence is None else air.dryden_start([0.0] * 5)
         charge = (scenario.battery or Charge()).charge
+        pack = world.battery and surroundings.loaded_pack(world.battery, charge, readings.shaft_power, 0.0)
 
         self._airframe, self._world, self._rules, self._sensors = map(block, (frame, world, rules, sensors))
-        self._state, self._conditions, self._history = map(block, (state, conditions, history))
-        self._liquid, self._time, self._command = map(block, (liquid, 0.0, command))
-        self._weather = block(Weather(0.0, dryden, (ZERO,) * rotors if world.fan else None))
-        self._pack = block(Pack(charge, 0.0, 1.0, 1.0) if world.battery else None)
+        self._state, self._conditions, self._command = map(block, (state, conditions, command))
+        self._liquid, self._pack, self._time = map(block, (liquid, pack, 0.0))
+        self._history = block(setup.first_history(sensors, origin, self._tick))
+        self._weather = block(setup.blank_weather(world, len(frame.rotors)))
         self._queue = block((command,) * queue_length(float(np.max(rules.delay)), self._tick))
         self._due = block(Due(command, command, 0.0))
         self._tally = block(Tally(1.0, readings.specific_force_body, 0.0, readings))
         self._fate = block(Fate(0.0, 0.0, 0.0, 0.0))
         self._measurements: Block[Measurements] = block(no_measurements(scenario.actual))
-        self._draining = liquid is not None and (
-            np.any(tank.drain) or any(e.drain is not None for e in scenario.events)
-        )
 
     def _compile(self) -> None:
         airframe, world, rules, sensors = self._airframe, self._world, self._rules, self._sensors
@@ -144,17 +97,18 @@ class Simulator:
         ]
         if pack.rows:
             self._surround.append(Native(surroundings.discharge, [world, pack, tally], [pack]))
-        if self._draining or any(event.attach or event.drop for event in self._scenario.events):
+        draining = setup.drains(self._scenario)
+        if draining or any(event.attach or event.drop for event in self._scenario.events):
             self._weigh = Native(surroundings.weigh, [airframe, world, liquid, state, conditions], [state, conditions])
-        if self._draining:
+        if draining:
             self._surround += [Native(surroundings.drain, [airframe, world, liquid], [liquid]), self._weigh]
         self._drift = Native(
             partial(instruments.drift, dt=_DRIFT_EVERY * surroundings.PERIOD), [sensors, history, self._time], [history]
         )
         self._dispatch = Native(
             partial(tick.dispatch, tick=self._tick, steps=self._steps),
-            [rules, world, pack, fate, self._command, self._queue, tally],
-            [self._queue, self._due, tally],
+            [rules, world, pack, fate, self._command, self._time, self._queue, tally, conditions],
+            [self._queue, self._due, tally, conditions],
         )
         self._step = Native(
             partial(tick.substep, dt=self._dt),
@@ -177,7 +131,7 @@ class Simulator:
         return self._measurements
 
     def apply(self, event: Event) -> None:
-        self._now = setup.after_event(self._now, event, self._scenario, self._frame)
+        self._now = setup.after_event(self._now, event, self._ticks * self._tick, self._scenario, self._frame)
         self._world.write(self._now)
         if event.attach or event.drop:
             self._weigh()

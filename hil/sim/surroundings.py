@@ -83,14 +83,18 @@ def drain(airframe: Airframe, world: World, liquid: Scalar) -> tuple[Scalar]:
     return (clip(liquid - world.drain * (WATER_DENSITY * PERIOD), 0.0, airframe.tank.capacity),)
 
 
-def discharge(world: World, pack: Pack, tally: Tally) -> tuple[Pack]:
-    battery = world.battery
-    assert battery
-    power = tally.last.shaft_power / battery.efficiency
-    voltage, current, headroom = supply(open_circuit_voltage(battery, pack.charge), battery.resistance, power)
-    charge = pack.charge - current * PERIOD / battery.capacity
+def loaded_pack(battery: Battery, charge: Scalar, shaft_power: Scalar, duration: float) -> Pack:
+    """The pack once it has supplied `shaft_power` for `duration`."""
+    power = shaft_power / battery.efficiency
+    voltage, current, headroom = supply(open_circuit_voltage(battery, charge), battery.resistance, power)
+    charge = charge - current * duration / battery.capacity
     strength = voltage / (battery.cells * NOMINAL_CELL_VOLTAGE)
-    return (Pack(charge, voltage, strength, where(charge > 0.0, headroom, -1.0)),)
+    return Pack(charge, voltage, strength, where(charge > 0.0, headroom, -1.0))
+
+
+def discharge(world: World, pack: Pack, tally: Tally) -> tuple[Pack]:
+    assert world.battery
+    return (loaded_pack(world.battery, pack.charge, tally.last.shaft_power, PERIOD),)
 
 
 def first_weather(world: World, weather: Weather) -> tuple[Weather]:
@@ -115,7 +119,8 @@ def blow(
         lengths, deviations = air.dryden_scales(motion.position_world.z, world.turbulence)
         travel = maximum((motion.velocity_world - wind).norm(), _SLOWEST_AIRSPEED) * PERIOD
         dryden = air.dryden_step(dryden, lengths, travel, normals(world.key, "turbulence", tick, 3))
-        wind += air.dryden_wind(dryden, deviations, world.wind_direction_world.horizontal().unit())
+        along = world.wind_direction_world.horizontal() + Vec3(1e-9, 0.0, 0.0)  # an updraught has no heading
+        wind += air.dryden_wind(dryden, deviations, along.unit())
     wind += world.gust.vector_world * air.gust_shape(time - world.gust.start, world.gust.duration)
 
     hub_winds = [wind] * len(hubs)
@@ -139,12 +144,6 @@ def blow(
         neighbours, upness = [gap.dot(gap) for gap in gaps], rotation.z.dot(placed[i].axis)
         gains.append(air.ground_gain(hubs[i].z, radius, neighbours, world.body_lift, upness, advance))
 
-    push = world.push
-    pushing = where((time > push.start) & (time < push.start + push.duration), 1.0, 0.0)
     return Weather(tick + 1.0, dryden, eddies), conditions._replace(
-        wind_world=wind,
-        hub_winds_world=tuple(hub_winds),
-        ground_gains=tuple(gains),
-        push_world=push.vector_world * pushing,
-        push_torque_body=push.torque_body * pushing,
+        wind_world=wind, hub_winds_world=tuple(hub_winds), ground_gains=tuple(gains)
     )

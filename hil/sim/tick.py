@@ -10,7 +10,7 @@ from hil.physics.airframe import Airframe, Command, Conditions, State, placement
 from hil.physics.body import shifted
 from hil.physics.delay import entry, pushed
 from hil.sim.instruments import History, Inertial, Instruments, measure, remember
-from hil.sim.surroundings import Pack, Tally, World
+from hil.sim.surroundings import Pack, Passing, Tally, World
 from hil.spec.signals import Ending, Measurements
 
 _HARD_TOUCHDOWN = 2.0
@@ -65,17 +65,25 @@ def _limited(rules: Rules, command: Command) -> Command:
     return map_leaves(clip, command, rules.lowest, rules.highest)
 
 
+def _pushed_by(push: Passing, conditions: Conditions, time: Scalar, tick: float) -> Conditions:
+    """A push that ends within a tick is spread over that tick, so the shortest knock keeps its impulse."""
+    share = clip((push.start - time + push.duration) / tick, 0.0, 1.0)
+    return conditions._replace(push_world=push.vector_world * share, push_torque_body=push.torque_body * share)
+
+
 def dispatch(
     rules: Rules,
     world: World,
     pack: Pack | None,
     fate: Fate,
     command: Command,
+    time: Scalar,
     queue: tuple[Command, ...],
     tally: Tally,
+    conditions: Conditions,
     tick: float,
     steps: int,
-) -> tuple[tuple[Command, ...], Due, Tally]:
+) -> tuple[tuple[Command, ...], Due, Tally, Conditions]:
     queue = pushed(queue, _limited(rules, command))
     ticks = rules.delay / tick
     whole = floor(ticks + 1e-4)
@@ -90,7 +98,7 @@ def dispatch(
         return command._replace(speeds=tuple(where(fate.landed > 0.5, 0.0, speed) for speed in speeds))
 
     due = Due(powered(entry(queue, whole + 1.0)), powered(entry(queue, whole)), (ticks - whole) * steps)
-    return queue, due, Tally(0.0, ZERO, 0.0, tally.last)
+    return queue, due, Tally(0.0, ZERO, 0.0, tally.last), _pushed_by(world.push, conditions, time, tick)
 
 
 def substep(
