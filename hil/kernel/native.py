@@ -121,7 +121,8 @@ def _compile(program: bytes) -> llvm.ExecutionEngine:
         f"{llvm.llvm_version_info} {target.triple} {options} {source}",
         lambda: machine.emit_object(llvm.parse_assembly(source)),
     )
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine = llvm.create_mcjit_compiler(nothing := llvm.parse_assembly(""), machine)
+    engine.remove_module(nothing)  # compiling even this would page in the whole code generator
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine
