@@ -26,3 +26,13 @@ $(BIN)/pip:
 .venv/.development: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.product
+
+# The peers pull in JAX, so they get an environment of their own.
+.PHONY: bench
+bench: .venv/.product .venv-bench/.peers
+	$(BIN)/python -m benchmarks --peers=.venv-bench/bin/python $(ARGS)
+
+.venv-bench/.peers: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --requirement $<
+	touch $@

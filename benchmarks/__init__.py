@@ -1,0 +1,1 @@
+"""Speed and memory, beside crazyflow and RotorPy. docs/performance.md has the method."""
