@@ -10,16 +10,13 @@ from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.kernel.recorder import Recorder
 from hil.kernel.trace import shape_of
-from hil.physics.airframe import Command, at_rest, step
-from hil.physics.delay import queue_length
+from hil.physics.airframe import Command
 from hil.sim import instruments, setup, surroundings, tick
-from hil.sim.noise import key_of
+from hil.sim.layout import Layout, lay_out
 from hil.sim.setup import Trim
-from hil.sim.surroundings import Tally
-from hil.sim.tick import Due, Fate, Truth
-from hil.spec.airframe import airframe_of, no_measurements
+from hil.sim.tick import Due, Truth
 from hil.spec.cases import Case
-from hil.spec.conditions import Charge, Event
+from hil.spec.conditions import Event
 from hil.spec.signals import Measurements, Setpoint
 from hil.spec.trials import Trials
 
@@ -46,10 +43,8 @@ class Simulator:
         self._count, self._tick = len(trials), timeline.tick
         self._steps = math.ceil(timeline.tick / longest_step - 1e-9)
         self._dt = timeline.tick / self._steps
-        actual = self._scenario.actual
-        self._frame = airframe_of(actual, actual.feet or case.vehicle.footprint, self._dt)
         self._ticks = self._updates = 0
-        self._lay_out(trials, reference, trim)
+        self._store(lay_out(case, trials, reference, trim, self._tick, self._dt))
         self._compile()
         self._recorder = Recorder(self._truth, timeline.ticks + 1)
         self._look()
@@ -57,32 +52,15 @@ class Simulator:
     def _block(self, values: Any) -> Block[Any]:
         return Block(values, self._count)
 
-    def _lay_out(self, trials: Trials, reference: Setpoint, trim: Trim) -> None:
-        scenario, frame, block = self._scenario, self._frame, self._block
-        key = key_of(trials.seed)
-        self._now = world = setup.world_of(scenario, frame, key)
-        origin = setup.first_motion(scenario, frame, reference)
-        rules = setup.rules_of(scenario, frame, reference, origin.position_world)
-        sensors = setup.instruments_of(scenario, frame, key)
-        liquid = setup.first_liquid(scenario, frame)
-        state, conditions = setup.first_state(scenario, frame, world, liquid, origin)
-        if not scenario.initial.on_ground:
-            state = state._replace(drives=at_rest(setup.hover_command(frame, conditions.mass, reference, rules, trim)))
-        command = state.drives.values()
-        _, readings = step(frame, conditions, state, command, self._dt)
-        charge = (scenario.battery or Charge()).charge
-        pack = world.battery and surroundings.loaded_pack(world.battery, charge, readings.shaft_power, 0.0)
-
-        self._airframe, self._world, self._rules, self._sensors = map(block, (frame, world, rules, sensors))
-        self._state, self._conditions, self._command = map(block, (state, conditions, command))
-        self._liquid, self._pack, self._time = map(block, (liquid, pack, 0.0))
-        self._history = block(setup.first_history(sensors, origin, self._tick))
-        self._weather = block(setup.blank_weather(world, len(frame.rotors)))
-        self._queue = block((command,) * queue_length(float(np.max(rules.delay)), self._tick))
-        self._due = block(Due(command, command, 0.0))
-        self._tally = block(Tally(1.0, readings.specific_force_body, 0.0, readings))
-        self._fate = block(Fate(0.0, 0.0, 0.0, 0.0))
-        self._measurements: Block[Measurements] = block(no_measurements(scenario.actual))
+    def _store(self, start: Layout) -> None:
+        block = self._block
+        self._frame, self._now = start.airframe, start.world
+        self._airframe, self._world, self._rules = map(block, (start.airframe, start.world, start.rules))
+        self._sensors, self._liquid, self._pack = map(block, (start.instruments, start.liquid, start.pack))
+        self._state, self._conditions, self._weather = map(block, (start.state, start.conditions, start.weather))
+        self._history, self._command, self._queue = map(block, (start.history, start.command, start.queue))
+        self._tally, self._fate, self._measurements = map(block, (start.tally, start.fate, start.measurements))
+        self._due, self._time = block(Due(start.command, start.command, 0.0)), block(0.0)
 
     def _compile(self) -> None:
         airframe, world, rules, sensors = self._airframe, self._world, self._rules, self._sensors
