@@ -1,5 +1,6 @@
 """The `hil` command. Each subcommand imports what it needs only when it runs."""
 
+import importlib.util
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -94,6 +95,43 @@ def computer(
     from hil.cli.computer import run_computer
 
     run_computer(port, baud, vehicle, policy, baseline, level, exit_with_parent)
+
+
+def _needs_training_extra(module: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise InputError(f"this needs {module}. In hil's checkout, run: pip install '.[train]'")
+
+
+@app.command()
+def train(
+    vehicle: Annotated[str, typer.Argument(help="A vehicle's name or file.")],
+    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    out: Annotated[Path | None, typer.Option(help="[default: fixtures/policies/VEHICLE.onnx, if new]")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Control ticks, summed over vehicles.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(min=0)] = None,
+    rotor_gusts: Annotated[bool, typer.Option(help="Fast disturbances at each rotor.")] = True,
+    actuation_weight: Annotated[float | None, typer.Option(min=0, help="Times the usual.")] = None,
+    device: Annotated[str | None, typer.Option(help="A torch device. [default: cpu]")] = None,
+    runs: Annotated[Path, typer.Option(help="For checkpoints and learning curves.")] = Path("reports/training"),
+    as_json: AsJson = False,
+) -> None:
+    """Train a policy for a vehicle, to one ONNX file. The same command resumes an interrupted run.
+
+    Example: hil train omav --seed=1 --out=mine.onnx
+    """
+    _needs_training_extra("torch")
+    _needs_training_extra("onnx")
+    from hil.cli.train import train_policy
+
+    choices = {
+        "steps": steps,
+        "learning_rate": learning_rate,
+        "rotor_gusts": None if rotor_gusts else False,
+        "actuation_weight": actuation_weight,
+        "device": device,
+    }
+    given = {name: value for name, value in choices.items() if value is not None}
+    raise typer.Exit(train_policy(vehicle, seed, out, runs, given, as_json))
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hil.control.action import Action
 from hil.control.estimator import Estimate
-from hil.control.gains import gains_of
+from hil.control.gains import Gains, gains_of
 from hil.control.nominal import Nominal
 from hil.control.observation import Observation
 from hil.control.policy import Controller, Learned
@@ -36,7 +36,10 @@ class PilotFault(Exception):
 
 
 def built_in_stages(name: str, nominal: Nominal) -> list[Stage]:
-    law, gains = gains_of(name, nominal)
+    return loops_of(*gains_of(name, nominal), nominal)
+
+
+def loops_of(law: str, gains: Gains, nominal: Nominal) -> list[Stage]:
     return [loop(nominal, law, gains) for loop in _LOOPS[law]]
 
 
@@ -53,6 +56,10 @@ def complete(controller: Controller, nominal: Nominal, entry: Level) -> list[Sta
     else:
         *outer, inner = built_in_stages(controller.name, nominal)
         own = [*(stage for stage in outer if LEVELS.index(stage.takes) >= LEVELS.index(entry)), inner]
+    return with_shared_stages(own, nominal)
+
+
+def with_shared_stages(own: Sequence[Stage], nominal: Nominal) -> list[Stage]:
     shared = built_in_stages("pid", nominal)
     for stage in shared:
         stage.name = f"shared {stage.name}"

@@ -29,6 +29,7 @@ class Estimate(NamedTuple):
     specific_force_body: Vec3
     tank_liquid: Scalar | None
     mass: Mass  # nominal, with the gauged liquid
+    rotor_lag: Scalar  # nominal, except in training
     applied: Wrench  # by the rotors over the last tick, by the nominal model
     actuators: Command  # as measured
     command: Command  # the last one sent
@@ -84,6 +85,7 @@ class Estimator:
             sensed.accelerometer_body,
             sensed.tank_liquid,
             mass,
+            nominal.vehicle.motor.mean_lag,
             self._applied(drives, mass, ZERO),
             sensed.actuators,
             sensed.actuators,
@@ -140,6 +142,7 @@ class Estimator:
             specific_force,
             liquid,
             mass,
+            last.rotor_lag,
             self._applied(mean, mass, mean_rates),
             sensed.actuators,
             command,

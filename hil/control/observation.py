@@ -115,7 +115,7 @@ class Observation(Stage):
             "previous_action": lambda: clipped_action(self.manifest, nominal.vehicle, demand.action),
             "mass": lambda: estimate.mass.mass,
             "inertia": lambda: estimate.mass.inertia.diagonal(),
-            "rotor_lag": lambda: nominal.vehicle.motor.mean_lag,
+            "rotor_lag": lambda: estimate.rotor_lag,
             "tank_liquid": lambda: 0.0 if estimate.tank_liquid is None else estimate.tank_liquid,
         }
         return signals[term.signal]()

@@ -20,6 +20,7 @@ from hil.spec.model import validate
 from hil.spec.usercode import UserCode, describe, names_code
 from hil.spec.vehicle import LAWS, Vehicle
 
+TRAINING_KEY = "hil_training"
 MANIFEST_KEY = "hil_manifest"  # in an ONNX file's metadata
 
 

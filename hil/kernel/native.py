@@ -19,7 +19,7 @@ from hil.kernel.trace import Operand, Operation, Stores, trace
 
 _FLOATS, _WORDS, _FLAGS = (f"<{LANES} x {kind}>" for kind in ("float", "i32", "i1"))
 _BY_VALUE = 2  # the last version of marshal whose bytes do not depend on which objects are shared
-_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor"}
+_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "coarsen": "floor"}
 
 
 def _on_words(instruction: str, operands: int) -> str:

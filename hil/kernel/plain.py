@@ -22,6 +22,7 @@ _EXPRESSIONS = {
     "both": "{} and {}",
     "where": "{1} if {0} else {2}",
     "floor": "{} // 1.0",
+    "coarsen": "{} // 1.0",
     "atan2": "atan2({}, {})",
     **{name: name + "({})" for name in ("abs", "sqrt", "exp", "log", "sin", "cos")},
 }

@@ -90,9 +90,11 @@ def tanh(x: Scalar) -> Scalar:
 
 
 def quantise(x: Scalar, step: Scalar) -> Scalar:
-    return floor(x / step + 0.5) * step
+    """As a sensor rounds. In a trace, the gradient passes through as if it had not."""
+    steps = x / step + 0.5
+    return (steps.elementwise("coarsen", steps) if hasattr(steps, "elementwise") else floor(steps)) * step
 
 
 def wrap(angle: Scalar) -> Scalar:
     """The same angle within [-pi, pi)."""
-    return angle - quantise(angle, math.tau)
+    return angle - floor(angle / math.tau + 0.5) * math.tau

@@ -1,6 +1,5 @@
 """The base of every file's model: field types with units, and validation errors with lines."""
 
-import functools
 import re
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -20,7 +19,6 @@ from hil.spec.errors import FieldError, InputError, suggestion
 from hil.spec.units import Quantity, Scales
 
 
-@functools.cache
 def _keywords(annotation: Any) -> frozenset[str]:
     """The words that a Literal field takes, which may be typed in any letter case."""
     if get_origin(annotation) is Literal:
@@ -36,7 +34,7 @@ class Model(BaseModel):
     def _known_keys(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = {field.alias or name: field.annotation for name, field in cls.model_fields.items()}
         for key in written:
             if key in known:
                 continue
@@ -49,9 +47,8 @@ class Model(BaseModel):
         for key, value in written.items():
             if value is None:
                 raise FieldError("this has no value. Give one, or write 'none' to leave it out.", key)
-        keywords = {field.alias or name: _keywords(field.annotation) for name, field in cls.model_fields.items()}
         return {
-            key: value.lower() if isinstance(value, str) and value.lower() in keywords[key] else value
+            key: value.lower() if isinstance(value, str) and value.lower() in _keywords(known[key]) else value
             for key, value in written.items()
             if value != "none"
         }

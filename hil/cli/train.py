@@ -1,0 +1,70 @@
+"""`hil train`."""
+
+import json
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hil.learn.gradients import Gradients
+from hil.learn.recipes import recipe_for
+from hil.learn.training import Diverged, Job, train
+from hil.run.casting import check_controllable
+from hil.spec.errors import InputError, shown
+from hil.spec.vehicle import read_vehicle
+
+_RECIPE_CHOICES = ("steps", "rotor_gusts", "actuation_weight")
+
+
+def _command(vehicle: str, seed: int, choices: dict[str, Any]) -> str:
+    flags = {"--" + name.replace("_", "-"): value for name, value in choices.items()}
+    words = [f"--no-{flag[2:]}" if value is False else f"{flag}={value}" for flag, value in flags.items()]
+    return shlex.join(["hil", "train", vehicle, f"--seed={seed}", *words])
+
+
+def _device(name: str) -> str:
+    try:
+        torch.zeros(1, device=name)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"--device={name} cannot be used: {str(error).splitlines()[0]}. Use --device=cpu.") from None
+    return name
+
+
+def train_policy(name: str, seed: int, out: Path | None, runs: Path, choices: dict[str, Any], as_json: bool) -> int:
+    """`choices` are the options that the user gave."""
+    vehicle, written = read_vehicle(name, Path.cwd())
+    check_controllable(vehicle, written)
+    if out is None and (out := Path("fixtures/policies") / f"{vehicle.name}.onnx").exists():
+        raise InputError(f"{shown(out)} exists. Name it with --out to replace it, or name another file.")
+    if out.suffix.lower() != ".onnx" or out.is_dir():
+        raise InputError(f"--out={out} is not the name of a .onnx file. Change it.")
+    recipe = recipe_for(
+        vehicle, written.place.file.absolute(), **{k: choices[k] for k in _RECIPE_CHOICES if k in choices}
+    )
+    settings = {key: value for key, value in choices.items() if key not in (*_RECIPE_CHOICES, "method")}
+    settings["device"] = _device(settings.get("device", "cpu"))
+    method = partial(Gradients, recipe, seed, **settings)
+    job = Job(recipe, method, seed, _command(name, seed, choices), out, runs)
+
+    say = partial(print, file=sys.stderr, flush=True)
+    try:
+        curve = train(job, say)
+    except Diverged as error:
+        say(error)
+        return 1
+    except KeyboardInterrupt:
+        say("Interrupted. The same command resumes from the last checkpoint.")
+        return 130
+    best = [point for point in curve if point.best][-1]
+    if as_json:
+        points = [point._asdict() for point in curve]
+        print(json.dumps({"policy": str(out), "folder": str(job.folder), "best": best._asdict(), "curve": points}))
+    else:
+        print(
+            f"Wrote {shown(out)}, from {best.steps / 1e6:.2f} M steps. Its curve is {shown(job.folder / 'curve.png')}."
+        )
+        print(f"Grade it: pytest scenarios/ {shlex.quote(f'--vehicle={name}')} {shlex.quote(f'--policy={shown(out)}')}")
+    return 0

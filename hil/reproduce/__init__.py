@@ -1,0 +1,1 @@
+"""Checks the claims of the two papers against our own flights."""
