@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -107,6 +107,11 @@ def train(
     vehicle: Annotated[str, typer.Argument(help="A vehicle's name or file.")],
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
     out: Annotated[Path | None, typer.Option(help="[default: fixtures/policies/VEHICLE.onnx, if new]")] = None,
+    method: Annotated[
+        Literal["gradients", "dpg"], typer.Option(help="Gradients through the simulator, or the sprayer paper's DPG.")
+    ] = "gradients",
+    as_printed: Annotated[bool, typer.Option("--as-printed", help="DPG unrepaired, which does not learn.")] = False,
+    reward: Annotated[Literal["shaped", "squared"] | None, typer.Option(help="For DPG. [default: shaped]")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Control ticks, summed over vehicles.")] = None,
     learning_rate: Annotated[float | None, typer.Option(min=0)] = None,
     rotor_gusts: Annotated[bool, typer.Option(help="Fast disturbances at each rotor.")] = True,
@@ -124,6 +129,9 @@ def train(
     from hil.cli.train import train_policy
 
     choices = {
+        "method": None if method == "gradients" else method,
+        "as_printed": as_printed or None,
+        "reward": reward,
         "steps": steps,
         "learning_rate": learning_rate,
         "rotor_gusts": None if rotor_gusts else False,
@@ -132,6 +140,24 @@ def train(
     }
     given = {name: value for name, value in choices.items() if value is not None}
     raise typer.Exit(train_policy(vehicle, seed, out, runs, given, as_json))
+
+
+@app.command()
+def tune(
+    vehicle: Annotated[str, typer.Argument(help="A vehicle's name or file.")],
+    law: Annotated[str, typer.Option(help="indi or pid.")] = "indi",
+    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    generations: Annotated[int, typer.Option(min=1, help="Of 24 tunings each.")] = 120,
+    episodes: Annotated[int, typer.Option(min=1, max=4096, help="That every tuning flies.")] = 64,
+    as_json: AsJson = False,
+) -> None:
+    """Tune a baseline on the conditions that policies train on, and print its lines for the vehicle file.
+
+    Example: hil tune omav --law=indi
+    """
+    from hil.cli.tune import tune_baseline
+
+    raise typer.Exit(tune_baseline(vehicle, law, seed, generations, episodes, as_json))
 
 
 def main() -> None:
