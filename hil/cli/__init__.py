@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -158,6 +159,41 @@ def tune(
     from hil.cli.tune import tune_baseline
 
     raise typer.Exit(tune_baseline(vehicle, law, seed, generations, episodes, as_json))
+
+
+class Paper(StrEnum):
+    omav = "omav"
+    sprayer = "sprayer"
+
+
+@app.command()
+def reproduce(
+    only: Annotated[Paper | None, typer.Option(help="One paper. [default: both]")] = None,
+    omav_policy: Annotated[str | None, typer.Option(help="A policy or built-in. [default: the shipped one]")] = None,
+    sprayer_policy: Annotated[str | None, typer.Option(help="Likewise.")] = None,
+    trials: Annotated[int, typer.Option(min=1, max=2000, help="At most, in each scenario.")] = 299,
+    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 1,
+    train: Annotated[bool, typer.Option("--train", help="Also the claims that need short trainings.")] = False,
+    steps: Annotated[int | None, typer.Option(min=1, help="Of each of those trainings.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the figures and tables.")] = Path("reports/papers"),
+    as_json: AsJson = False,
+) -> None:
+    """Check the two papers' claims and hil's own targets in simulation, and draw the papers' figures.
+
+    Exits with 1 unless every target is met. A paper's claim that does not hold is a finding, not a failure.
+
+    Example: hil reproduce --only=omav --omav-policy=mine.onnx
+    """
+    if steps and not train:
+        raise InputError("--steps is only for --train. Add that, or leave it out.")
+    if train:
+        _needs_training_extra("torch")
+        _needs_training_extra("onnx")
+    from hil.cli.reproduce import reproduce_papers
+
+    named = {"sprayer": sprayer_policy, "omav": omav_policy}
+    policies = {paper: policy for paper, policy in named.items() if only in (None, paper)}
+    raise typer.Exit(reproduce_papers(policies, trials, seed, train, steps, out, as_json))
 
 
 def main() -> None:

@@ -23,8 +23,8 @@ def ranges_of(recipe: Recipe) -> dict[str, float]:
     """How fast the vehicle's policy may change each command. One that commands a torque has no such range."""
     if recipe.vehicle.servo:
         return PAPER_RANGES
-    outputs = recipe.interface()["outputs"]
-    return {"rotor_speed_command": output["scale"] for output in outputs if output["command"] == "rotor_speed_rate"}
+    output = recipe.interface()["outputs"][0]
+    return {"rotor_speed_command": output["scale"]} if output["command"] == "rotor_speed_rate" else {}
 
 
 def command_shares(flight: Flight, ranges: dict[str, float]) -> dict[str, np.ndarray]:

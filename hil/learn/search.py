@@ -1,7 +1,7 @@
 """Searches a law's gains by differential evolution, a whole population at a time."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import differential_evolution
@@ -11,7 +11,6 @@ from hil.maths.vector import Vec3
 
 _REACH = 5.0  # in e-folds from the starting gains
 _SPREADS = (0.5, 0.25, 0.1)
-_SLOWER = 1.2
 _PENALTY = 2.0  # steep enough that breaking a limit never pays, yet it shows the way back
 _WORST_EXCESS = 6.0
 # These gains may be zero, so they move in steps of this size, where the others move by factors.
@@ -52,7 +51,8 @@ def _turned(start: Gains, knobs: Sequence[Knob], turns: np.ndarray) -> Gains:
         value = getattr(gains, gain)
         if axes:
             value = Vec3(*value)._replace(**{axis: moved(gain, getattr(value, axis), turn) for axis in axes})
-        gains = gains._replace(**{gain: value if axes else moved(gain, value, turn)})
+        change: dict[str, Any] = {gain: value if axes else moved(gain, value, turn)}
+        gains = gains._replace(**change)
     return gains
 
 
@@ -63,9 +63,13 @@ def search(
     size: int,
     generations: int,
     seed: int,
+    slower: float = 1.2,
     progress: Callable[[Found | None], None] = lambda best: None,
 ) -> Found:
-    """The cheapest tuning within the limits. `start` is one of the first generation, so nothing worse comes back."""
+    """The cheapest tuning within the limits. `start` is one of the first generation, so nothing worse comes back.
+
+    Until some tuning is within the limits, every gain is also tried at up to `slower` e-folds less.
+    """
     best: Found | None = None
 
     def penalised(columns: np.ndarray) -> np.ndarray:
@@ -87,7 +91,7 @@ def search(
             break
         first = centre + rng.normal(0, spread, (size, len(knobs)))
         if best is None:  # slowing every loop at once is the surest way into the limits
-            first -= rng.uniform(0, _SLOWER, (size, 1))
+            first -= rng.uniform(0, slower, (size, 1))
         first[0] = centre
         centre = differential_evolution(
             penalised,

@@ -21,10 +21,12 @@ from hil.learn.recipes import Recipe
 from hil.learn.search import Found, Judged, Knob, search
 from hil.maths.scalar import Scalar, maximum, where
 from hil.maths.tree import map_leaves
+from hil.maths.vector import Vec3
 from hil.spec.cases import Case
 from hil.spec.trials import Trials
 
 OVERSHOOT = 0.02
+STEP_GENERATIONS = 45
 _SETTLE = 2.0  # s of each episode that are not scored
 _CRASH = 10.0  # m or rad: the error of an episode that crashed
 _MARGIN_TRIALS = 8
@@ -116,11 +118,11 @@ def tune(
         return Judged(flown.error(population), limits | _commands(holding, ranges, law, population, seed))
 
     _, start = gains_of(law, Nominal(recipe.vehicle, recipe.vehicle.control_rate))
-    return search(judge, start, knobs_of(law, recipe.attitude_only), size, generations, seed, progress)
+    return search(judge, start, knobs_of(law, recipe.attitude_only), size, generations, seed, progress=progress)
 
 
 def fastest_pid(
-    recipe: Recipe, step: Case, trials: Trials, seed: int = 0, generations: int = 36, size: int = 16
+    recipe: Recipe, step: Case, trials: Trials, seed: int = 0, generations: int = STEP_GENERATIONS, size: int = 24
 ) -> Found:
     """The PID that settles soonest, on average, after the roll step of `step`, and overshoots by under 2 % in every
     one of `trials`. It need only keep the delay margin at that step's own fill."""
@@ -143,7 +145,12 @@ def fastest_pid(
         return Judged(np.nan_to_num(settling, nan=window[1] - window[0]).mean(axis=1), limits)
 
     _, start = gains_of("pid", Nominal(step.vehicle, step.vehicle.control_rate))
-    # From an integrator that is all but off, the search would take long to find that it matters.
-    start = start._replace(rate_integral=start.rate._replace(z=start.rate_integral.z))
+    # Gentler, for the delay, and with the integrator and the lead on: the search is slow to find that they matter.
+    start = start._replace(
+        attitude=start.attitude * Vec3(0.85, 0.85, 1.0),
+        rate=start.rate * Vec3(0.6, 0.6, 1.0),
+        rate_integral=(start.rate * 3.0)._replace(z=start.rate_integral.z),
+        lead=1.5,
+    )
     knobs = [knob for knob in knobs_of("pid", attitude_only=True) if knob.axes != "z"]
-    return search(judge, start, knobs, size, generations, seed)
+    return search(judge, start, knobs, size, generations, seed, slower=0.0)
