@@ -3,26 +3,34 @@
 import json
 import shlex
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from hil.learn.dpg import Dpg, check_suits
 from hil.learn.gradients import Gradients
-from hil.learn.recipes import recipe_for
-from hil.learn.training import Diverged, Job, train
+from hil.learn.recipes import Recipe, recipe_for
+from hil.learn.training import Diverged, Job, Method, train
 from hil.run.casting import check_controllable
 from hil.spec.errors import InputError, shown
 from hil.spec.vehicle import read_vehicle
 
 _RECIPE_CHOICES = ("steps", "rotor_gusts", "actuation_weight")
+_ONLY_WITH = {"gradients": ("rotor_gusts", "actuation_weight", "device"), "dpg": ("as_printed", "reward")}
+
+
+def _option(name: str, value: Any) -> str:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag}={value}"
 
 
 def _command(vehicle: str, seed: int, choices: dict[str, Any]) -> str:
-    flags = {"--" + name.replace("_", "-"): value for name, value in choices.items()}
-    words = [f"--no-{flag[2:]}" if value is False else f"{flag}={value}" for flag, value in flags.items()]
-    return shlex.join(["hil", "train", vehicle, f"--seed={seed}", *words])
+    return shlex.join(["hil", "train", vehicle, f"--seed={seed}", *(_option(*choice) for choice in choices.items())])
 
 
 def _device(name: str) -> str:
@@ -33,21 +41,36 @@ def _device(name: str) -> str:
     return name
 
 
+def _method(recipe: Recipe, seed: int, choices: dict[str, Any]) -> Callable[[], Method]:
+    settings = dict(choices)
+    chosen = settings.pop("method", "gradients")
+    for method, names in _ONLY_WITH.items():
+        if method != chosen and (name := next((name for name in names if name in settings), None)):
+            raise InputError(
+                f"{_option(name, settings[name])} is only for --method={method}. Use that, or leave it out."
+            )
+    if chosen == "dpg":
+        check_suits(recipe)
+        return partial(Dpg, recipe, seed, **settings)
+    settings = {key: value for key, value in settings.items() if key not in _RECIPE_CHOICES}
+    settings["device"] = _device(settings.get("device", "cpu"))
+    return partial(Gradients, recipe, seed, **settings)
+
+
 def train_policy(name: str, seed: int, out: Path | None, runs: Path, choices: dict[str, Any], as_json: bool) -> int:
     """`choices` are the options that the user gave."""
     vehicle, written = read_vehicle(name, Path.cwd())
     check_controllable(vehicle, written)
-    if out is None and (out := Path("fixtures/policies") / f"{vehicle.name}.onnx").exists():
-        raise InputError(f"{shown(out)} exists. Name it with --out to replace it, or name another file.")
+    if out is None:
+        out = Path("fixtures/policies") / f"{vehicle.name}.onnx"
+        if out.exists():
+            raise InputError(f"{shown(out)} exists. Name it with --out to replace it, or name another file.")
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"--out={out} is not the name of a .onnx file. Change it.")
     recipe = recipe_for(
         vehicle, written.place.file.absolute(), **{k: choices[k] for k in _RECIPE_CHOICES if k in choices}
     )
-    settings = {key: value for key, value in choices.items() if key not in (*_RECIPE_CHOICES, "method")}
-    settings["device"] = _device(settings.get("device", "cpu"))
-    method = partial(Gradients, recipe, seed, **settings)
-    job = Job(recipe, method, seed, _command(name, seed, choices), out, runs)
+    job = Job(recipe, _method(recipe, seed, choices), seed, _command(name, seed, choices), out, runs)
 
     say = partial(print, file=sys.stderr, flush=True)
     try:
