@@ -10,7 +10,7 @@ from hil.control.gains import Gains
 from hil.maths.vector import Vec3
 
 _REACH = 5.0  # in e-folds from the starting gains
-_SPREADS = (0.5, 0.25, 0.1)
+_NARROWING = (1.0, 0.5, 0.2)
 _PENALTY = 2.0  # steep enough that breaking a limit never pays, yet it shows the way back
 _WORST_EXCESS = 6.0
 # These gains may be zero, so they move in steps of this size, where the others move by factors.
@@ -63,12 +63,13 @@ def search(
     size: int,
     generations: int,
     seed: int,
+    spread: float = 0.5,
     slower: float = 1.2,
     progress: Callable[[Found | None], None] = lambda best: None,
 ) -> Found:
     """The cheapest tuning within the limits. `start` is one of the first generation, so nothing worse comes back.
 
-    Until some tuning is within the limits, every gain is also tried at up to `slower` e-folds less.
+    In e-folds: the first generation is scattered by `spread`, and its gains lowered together by up to `slower`.
     """
     best: Found | None = None
 
@@ -86,10 +87,10 @@ def search(
 
     rng, centre = np.random.default_rng(seed), np.zeros(len(knobs))
     # Evolution huddles before it arrives, so it is scattered again around its best, each time less widely.
-    for spread, share in zip(_SPREADS, np.array_split(range(generations), len(_SPREADS)), strict=True):
+    for width, share in zip(_NARROWING, np.array_split(range(generations), len(_NARROWING)), strict=True):
         if not len(share):
             break
-        first = centre + rng.normal(0, spread, (size, len(knobs)))
+        first = centre + rng.normal(0, spread * width, (size, len(knobs)))
         if best is None:  # slowing every loop at once is the surest way into the limits
             first -= rng.uniform(0, slower, (size, 1))
         first[0] = centre

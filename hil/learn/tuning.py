@@ -26,7 +26,7 @@ from hil.spec.cases import Case
 from hil.spec.trials import Trials
 
 OVERSHOOT = 0.02
-STEP_GENERATIONS = 45
+STEP_GENERATIONS = 60
 _SETTLE = 2.0  # s of each episode that are not scored
 _CRASH = 10.0  # m or rad: the error of an episode that crashed
 _MARGIN_TRIALS = 8
@@ -153,4 +153,4 @@ def fastest_pid(
         lead=1.5,
     )
     knobs = [knob for knob in knobs_of("pid", attitude_only=True) if knob.axes != "z"]
-    return search(judge, start, knobs, size, generations, seed, slower=0.0)
+    return search(judge, start, knobs, size, generations, seed, spread=0.2, slower=0.0)

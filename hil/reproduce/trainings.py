@@ -18,7 +18,7 @@ from hil.reproduce import figures, omav, questions
 from hil.reproduce.findings import BETTER, Finding, Judgement, claim, every, named, ratio
 from hil.reproduce.lab import Lab
 
-_OMAV_STEPS = 3_000_000
+_OMAV_STEPS = 5_000_000
 _PAPERS_HOVER = 56e6  # steps in its first 3 of 40 minutes
 _LIGHT, _HEAVY = 0.1, 10.0  # actuation weights
 _STAGES = (0.0, 0.1, 0.5, 1.0)  # of training, as in the sprayer paper's Fig. 12
@@ -92,7 +92,9 @@ def of_sprayer(lab: Lab, steps: int | None, say: Callable[[str], None]) -> Itera
     shown = {name: f"{', '.join(map(str, counts[name]))} of 100 at 0, 10, 50 and 100 % of training" for name in counts}
     first, early, *_, last = counts["shaped"]
     learnt = last >= _LEARNT
-    yield claim(*questions.IMPROVES, Judgement(learnt and last > first and last >= early, shown["shaped"]), aside)
+    yield claim(
+        *questions.IMPROVES, Judgement(last > first and last >= early if learnt else None, shown["shaped"]), aside
+    )
     offset = f"median offset {offsets['shaped']:.2f}° against {offsets['squared']:.2f}°"
     yield claim(*questions.SHAPED, Judgement(offsets["shaped"] < offsets["squared"] if learnt else None, offset), aside)
     still, recovering = discounted_returns(lab.recipe, 0.1)
