@@ -61,6 +61,9 @@ def _scenarios(file: Path, harness: Harness) -> str:
     for case in read_cases(file, harness.options.vehicle):
         try:
             match = harness.match(case)
+            for controller in (match.policy, match.baseline):
+                if isinstance(controller, Learned):
+                    harness.casting.check_once(controller, case)
             said.append(f"{case.id} on {case.vehicle.name}, {match.policy.name} against {match.baseline.name}")
         except Unfit as unfit:
             said.append(f"{case.id} would be deselected: {unfit}")

@@ -19,6 +19,7 @@ Tilts = tuple[Scalar | None, ...]
 
 # Under this share of full thrust a tilt angle is mostly noise, so the arm stays where it is.
 _SINGULAR_THRUST = 1 / 32
+_KEPT_FOR_YAW = 0.15  # of full thrust; with none, a hard climb could not be steered
 
 
 def effectiveness(airframe: Airframe) -> np.ndarray:
@@ -42,6 +43,7 @@ class Allocator:
         if not self.omnidirectional:
             matrix[:2] = 0
         self._inverse = np.linalg.pinv(matrix).round(12).reshape(-1, 2, 6)
+        self._most_lift = most_thrust / max(float(self._inverse[:, 1, 2].max()), 1e-12)
         self.controllable = bool(np.linalg.matrix_rank(matrix[2:], 1e-6) == 4 and self._inverse[:, 1, 2].min() > 1e-6)
 
     def _parts(self, wrench: Wrench) -> Parts:
@@ -71,16 +73,22 @@ class Allocator:
         return [(f0 * share + t0, f1 * share + t1) for (f0, f1), (t0, t1) in pairs]
 
     def _yaw_gives_way(self, wrench: Wrench) -> Parts:
-        """Roll and pitch come first, then thrust, then yaw."""
+        """Roll and pitch come first, then thrust, then yaw, except that yaw may take a little off full thrust."""
         tipping = Wrench(ZERO, wrench.torque.horizontal())
+        turning = self._parts(Wrench(ZERO, Vec3(0.0, 0.0, wrench.torque.z)))
         low: Scalar = 0.0
         high: Scalar = math.inf
-        for (_, tip), lift in zip(self._parts(tipping), self._inverse[:, 1, 2].tolist(), strict=True):
+        with_yaw: Scalar = math.inf
+        for (_, tip), (_, turn), lift in zip(
+            self._parts(tipping), turning, self._inverse[:, 1, 2].tolist(), strict=True
+        ):
             low, high = maximum((self._least - tip) / lift, low), minimum((self._most - tip) / lift, high)
+            with_yaw = minimum((self._most - tip - turn) / lift, with_yaw)
         middle = 0.5 * (low + high)
-        thrust = clip(wrench.force.z, minimum(low, middle), maximum(high, middle))
+        thrust = minimum(wrench.force.z, maximum(with_yaw, (1 - _KEPT_FOR_YAW) * self._most_lift))
+        thrust = clip(thrust, minimum(low, middle), maximum(high, middle))
         base = self._parts(tipping._replace(force=Vec3(0.0, 0.0, thrust)))
-        pairs = list(zip(base, self._parts(Wrench(ZERO, Vec3(0.0, 0.0, wrench.torque.z))), strict=True))
+        pairs = list(zip(base, turning, strict=True))
         share: Scalar = 1.0
         for (_, along), (_, turn) in pairs:
             room = where(turn > 0.0, self._most - along, along - self._least)

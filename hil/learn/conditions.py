@@ -13,7 +13,8 @@ from hil.learn.task import HOLD, Task
 from hil.maths.scalar import GRAVITY
 from hil.maths.tree import map_leaves
 from hil.maths.vector import ONES, ZERO, Vec3
-from hil.sim.layout import lay_out
+from hil.physics.airframe import at_rest
+from hil.sim.layout import Layout, lay_out
 from hil.spec import document
 from hil.spec.cases import Case, cases_of
 from hil.spec.errors import Place
@@ -22,7 +23,7 @@ from hil.spec.trials import Trials
 from hil.spec.vehicle import read_vehicle
 
 EPISODE = 10.0  # s
-EXTRA_DELAY = 0.03  # s, at most, beyond the vehicle's own
+EXTRA_DELAY = 0.04  # s, at most, beyond the vehicle's own
 _HIGH = 300.0  # m: room to fall while recovering
 
 
@@ -48,6 +49,12 @@ class _Dice:
     def size(self, largest: float, share: float = 1.0) -> np.ndarray:
         """Mostly small, since precision is learnt in the quiet; zero outside `share` of the episodes."""
         return largest * self.between(0, 1) ** 2 * self.chance(share)
+
+
+def _with_motors(layout: Layout, running: np.ndarray) -> Layout:
+    command = layout.command._replace(speeds=tuple(speed * running for speed in layout.command.speeds))
+    state = layout.state._replace(drives=at_rest(command))
+    return layout._replace(state=state, command=command, queue=(command,) * len(layout.queue))
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,9 @@ class Conditions:
         scenario = trials.applied_to(case.scenario)
         start = Reference(scenario.setpoint, leans=False).at(np.zeros(1))
         layout = lay_out(case, trials, start, nominal.allocate_about_origin, nominal.dt, physics_step(nominal.dt))
+        if nominal.leans and not self.attitude_only:
+            # There is no ground to take off from, so a fall with the motors stopped teaches spinning up.
+            layout = _with_motors(layout, ~dice.chance(0.15) | (task.position_world.z < 3))
         motor = scenario.actual.motor
         told = motor.lag if self.attitude_only and motor.lag is not None else case.vehicle.motor.mean_lag
         return map_leaves(lambda leaf: np.broadcast_to(leaf, count), Fixed(layout, task, told, None))
@@ -91,13 +101,14 @@ class Conditions:
         spread = min(0.15, 0.2 * spare)
         values = {
             "actual.mass": vehicle.mass * dice.around(1, spread),
-            "latency": dice.between(-vehicle.delay, EXTRA_DELAY),
+            # Long delays are the more common, because the margin is learnt only near its edge.
+            "latency": np.maximum(*(dice.between(-vehicle.delay, EXTRA_DELAY) for _ in range(2))),
             "wind.speed": dice.size(0.8 * vehicle.scales()["speed"]["downwash"], 0.5),
             **{f"wind.direction.{axis}": dice.around(0, reach) for axis, reach in enumerate((1, 1, 0.3))},
         }
         if self.attitude_only:
-            # With no integrator and no memory, the policy could only meet a steady load with stiffness.
-            values["latency"] = dice.between(-vehicle.delay, EXTRA_DELAY) * dice.chance(0.3)
+            # With no memory, the policy meets steady loads by stiffness alone, which leaves little room for delay.
+            values["latency"] = dice.between(0, EXTRA_DELAY) * dice.chance(0.2)
             if vehicle.motor.lag:
                 lag = vehicle.motor.lag * np.where(dice.chance(0.5), 1.0, dice.between(0.43, 1.29))
                 values["actual.motor.lag"] = lag
@@ -131,8 +142,8 @@ class Conditions:
         weight, lowest = vehicle.mass * GRAVITY, vehicle.stance + 0.03 + 0.3 * vehicle.propeller.radius
         low = dice.chance(0.15)
         # Level and steeply tilted both need practice, and they meet different limits.
-        tilt = math.radians(70) * free * dice.chance(0.7) * ~low
-        angles = Vec3(tilt * dice.around(0, 1), tilt * dice.around(0, 1) * dice.between(0, 1), dice.around(0, math.pi))
+        tilt = math.radians(85) * free * dice.chance(0.7) * ~low
+        angles = Vec3(tilt * dice.around(0, 1), tilt * dice.around(0, 1) * dice.chance(0.6), dice.around(0, math.pi))
         height = np.where(low, lowest + dice.size(3 * vehicle.propeller.radius), 3 + 2 * vehicle.span)
         load = np.sqrt(dice.size(1.0, 0.7))
         task = Task(
@@ -161,6 +172,6 @@ class Conditions:
             * Vec3(1.0, dice.chance(0.6), dice.chance(0.4)),
             angle_sway=ONES * dice.size(math.radians(15), 0.3),
             force_world=ZERO,
-            torque_body=nominal.authority * (0.02 * load),
+            torque_body=nominal.authority * (0.08 * load),
             rotor_gust=task.rotor_gust * 0.3,
         )

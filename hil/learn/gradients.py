@@ -8,9 +8,10 @@ import torch
 from hil.learn.conditions import EPISODE
 from hil.learn.fleet import Fleet
 from hil.learn.network import Mlp
-from hil.learn.recipes import RATE, K, Recipe
+from hil.learn.recipes import RATE, Recipe
 from hil.learn.setting import fleet_for, network_for
 
+_STEEPEST = 100.0  # loss per unit of one action
 _WARM_UP = 0.02  # of the updates
 
 
@@ -23,15 +24,12 @@ class Gradients:
         self._fleet: Fleet = fleet_for(recipe, recipe.batch, seed, device)
         self.steps_per_update = self._fleet.count * recipe.window
         self.updates = max(recipe.steps // self.steps_per_update, 1)
-        inner = [p for p in list(self.network.parameters())[:-2] if p.ndim == 2] if K.get("muon", 1) else []
-        rest = [p for p in self.network.parameters() if not any(p is q for q in inner)]
-        self._optimisers = [torch.optim.Adam(rest, learning_rate / 2, betas=(0.9, 0.99), fused=True)]
-        if inner:
-            self._optimisers.append(
-                torch.optim.Muon(
-                    inner, learning_rate, weight_decay=K.get("wd", 0.01), momentum=0.9, adjust_lr_fn="match_rms_adamw"
-                )
-            )
+        *hidden, output = (p for p in self.network.parameters() if p.ndim == 2)
+        biases = [p for p in self.network.parameters() if p.ndim == 1]
+        self._optimisers = [
+            torch.optim.Muon(hidden, learning_rate, weight_decay=0.01, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Adam([output, *biases], learning_rate / 2, betas=(0.9, 0.99), fused=True),
+        ]
         self._rates = [optimiser.param_groups[0]["lr"] for optimiser in self._optimisers]
 
     def update(self, number: int) -> float:
@@ -58,7 +56,7 @@ class Gradients:
         return float(mean.detach())
 
     def _tamed(self, gradient: torch.Tensor) -> torch.Tensor:
-        limit = K.get("tame", 100.0) / self.steps_per_update
+        limit = _STEEPEST / self.steps_per_update
         return gradient.nan_to_num(0.0, 0.0, 0.0).clamp(-limit, limit)
 
     def state_dict(self) -> dict[str, Any]:

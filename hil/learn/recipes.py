@@ -8,7 +8,7 @@ from typing import Any
 from hil.control.nominal import Nominal
 from hil.learn.conditions import Conditions
 from hil.learn.episode import Outcome
-from hil.maths.scalar import GRAVITY, Scalar, clip, maximum, minimum, sign, sqrt, tanh, wrap
+from hil.maths.scalar import GRAVITY, Scalar, clip, log, maximum, minimum, sign, sqrt, tanh, wrap
 from hil.maths.tree import leaves
 from hil.maths.vector import ZERO, Vec3, each
 from hil.physics.body import Wrench
@@ -20,6 +20,11 @@ RATE = 100.0  # Hz, as in both papers
 def _softened(vector: Vec3, floor: float) -> Scalar:
     """A length that is smooth at zero."""
     return sqrt(vector.dot(vector) + floor * floor)
+
+
+def _tempered(loss: Scalar) -> Scalar:
+    """Rough moments would otherwise outweigh quiet ones so far that precision and smoothness were never learnt."""
+    return 2.0 * sqrt(0.3 * loss)
 
 
 def _mean_square(values: list[Scalar]) -> Scalar:
@@ -48,8 +53,8 @@ class Recipe:
 
     hidden: tuple[int, ...] = (128, 128)
     steps: int = 12_000_000
-    window: int = 64  # ticks that a gradient reaches back
-    batch: int = 96
+    window: int = 80  # ticks that a gradient reaches back
+    batch: int = 80
     attitude_only = False
     bounded = False  # by a tanh on the outputs
 
@@ -95,8 +100,9 @@ class TiltRotor(Recipe):
     """The OMAV paper's end-to-end pose policy: 51-256-128-64-12 with six arms."""
 
     hidden: tuple[int, ...] = (256, 128, 64)
-    steps: int = 25_000_000
-    window: int = 40
+    steps: int = 28_000_000
+    window: int = 56
+    batch: int = 96
 
     def interface(self) -> dict[str, Any]:
         hover = self.vehicle.mass * GRAVITY / len(self.vehicle.rotors)
@@ -104,7 +110,7 @@ class TiltRotor(Recipe):
             "inputs": [
                 {"signal": "tilt", "as": "sin_cos"},
                 {"signal": "rotor_thrust", "mean": hover, "std": 0.6 * hover},
-                *_errors(0.05, 0.05, 0.15, 0.3),
+                *_errors(0.04, 0.04, 0.15, 0.3),
                 {"signal": "gravity"},
                 {"signal": "previous_action", "std": 0.3},
             ],
@@ -126,22 +132,25 @@ class TiltRotor(Recipe):
         hover = self.vehicle.mass * GRAVITY / len(thrusts)
         misses = [
             wrap(tilt - best) * clip(4 * thrust / hover - 0.5, 0.0, 1.0)
-            for tilt, best, thrust in zip(truth.tilt_command, tilts, thrusts, strict=True)
+            for tilt, best, thrust in zip(leaves(truth.tilt_command), leaves(tilts), thrusts, strict=True)
         ]
         # The paper's loss leaves the thrusts free to drift apart without changing the wrench.
         misses += [(nominal.thrust_at(w) - f) / hover for w, f in zip(truth.rotor_speed_command, thrusts, strict=True)]
         return sqrt(sum(miss * miss for miss in misses) + 0.04)
 
-    def loss(self, outcome: Outcome) -> Scalar:
+    def velocity_loss(self, outcome: Outcome) -> Scalar:
         angles, rates = _attitude_errors(outcome)
-        velocity = _softened(_velocity_miss(outcome, K.get("kp", 6.0), 1.0), 0.005)
-        velocity += K.get("wr", 0.5) * _softened(rates + each(tanh, angles * K.get("kr", 10.0)), 0.01)
-        actuation = 0.5 * _mean_square(list(outcome.action)) / 0.05**2
-        return (
-            velocity
-            + K.get("wp", 0.02) * self.posture_loss(outcome)
-            + K.get("wa", 0.002) * self.actuation_weight * actuation
-        )
+        turning = rates + each(tanh, angles * 12.0)
+        return _softened(_velocity_miss(outcome, 10.0, 1.2), 0.005) + 0.5 * _softened(turning, 0.01)
+
+    def actuation_loss(self, outcome: Outcome) -> Scalar:
+        """A Gaussian's log-likelihood near zero, as in the paper, with tails that allow a large correction."""
+        knee = 0.3**2
+        return knee * sum(log(1.0 + action * action / knee) for action in outcome.action) / len(outcome.action)
+
+    def loss(self, outcome: Outcome) -> Scalar:
+        effort = 0.02 * self.posture_loss(outcome) + 7.0 * self.actuation_weight * self.actuation_loss(outcome)
+        return _tempered(self.velocity_loss(outcome) + effort)
 
 
 @dataclass(frozen=True)
@@ -171,16 +180,16 @@ class Multirotor(Recipe):
     def loss(self, outcome: Outcome) -> Scalar:
         angles, rates = _attitude_errors(outcome)
         turning = Vec3(0.1 * rates.x, 0.1 * rates.y, 0.3 * (rates.z + tanh(3.0 * angles.z)))
-        tracking = _softened(_velocity_miss(outcome, K.get("kp", 3.0), 1.5), 0.005) + _softened(turning, 0.01)
-        return tracking + K.get("wa", 1.0) * self.actuation_weight * _mean_square(list(outcome.action))
+        tracking = _softened(_velocity_miss(outcome, 6.0, 1.5), 0.005) + _softened(turning, 0.01)
+        return _tempered(tracking + self.actuation_weight * _mean_square(list(outcome.action)))
 
 
 @dataclass(frozen=True)
 class Sprayer(Recipe):
     """The sprayer paper's extended-state attitude policy, 11-128-128-3, which is told its inertia and rotor lag."""
 
-    steps: int = 15_000_000
-    window: int = 40
+    steps: int = 18_000_000
+    window: int = 60
     batch: int = 128
     attitude_only = True
     bounded = True
@@ -202,20 +211,19 @@ class Sprayer(Recipe):
         }
 
     def loss(self, outcome: Outcome) -> Scalar:
-        """The distance from a path that closes on the target as fast as each axis can still stop."""
+        """The angle left, and the distance from a path that closes it as fast as each axis can still stop."""
         angles, rates = _attitude_errors(outcome)
         heaviest = self.nominal.mass_with(self.vehicle.full_mass - self.vehicle.mass).inertia.diagonal()
-        braking = each(lambda torque, inertia: K.get("br", 0.6) * torque / inertia, self.nominal.authority, heaviest)
+        hardest = each(lambda torque, inertia: torque / inertia, self.nominal.authority, heaviest)
 
-        def closing(angle: Scalar, limit: float) -> Scalar:
-            gain = K.get("k", 3.0) * math.sqrt(limit / K.get("br", 0.6))
-            return sign(angle) * minimum(gain * abs(angle), sqrt(maximum(2 * limit * abs(angle), 1e-9)))
+        def closing(angle: Scalar, acceleration: float, share: float) -> Scalar:
+            stoppable = sqrt(maximum(2 * share * acceleration * abs(angle), 1e-9))
+            return sign(angle) * minimum(7.0 * math.sqrt(acceleration) * abs(angle), stoppable)
 
-        miss = rates + each(closing, angles, braking)
-        return _softened(miss, 0.01) + K.get("wa", 0.02) * self.actuation_weight * _mean_square(list(outcome.action))
-
-
-K: dict[str, float] = {}
+        # Uneven rotors take a large part of the little yaw torque that there is.
+        miss = rates + each(closing, angles, hardest, Vec3(0.9, 0.9, 0.45))
+        tracking = sum(sqrt(part * part + 1e-4) for part in miss) + 6.0 * angles.norm()
+        return tracking + 0.02 * self.actuation_weight * _mean_square(list(outcome.action))
 
 
 def recipe_for(vehicle: Vehicle, file: Path, **choices: Any) -> Recipe:

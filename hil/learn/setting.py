@@ -1,5 +1,7 @@
 """A recipe as the things that a method works on: a network, and a fleet of episodes."""
 
+from functools import partial
+
 import torch
 
 from hil.control.action import Action
@@ -33,4 +35,4 @@ def fleet_for(recipe: Recipe, count: int, seed: int, device: str = "cpu", interp
     stages = with_shared_stages([kind(nominal, manifest, "policy") for kind in (Observation, Action)], nominal)
     episode = Episode(nominal, lambda _: stages, recipe.attitude_only, manifest.action_size(recipe.vehicle))
     conditions = recipe.conditions
-    return Fleet(episode, lambda *drawn: conditions.draw(*drawn, RATE), recipe.loss, count, seed, device, interpret)
+    return Fleet(episode, partial(conditions.draw, rate=RATE), recipe.loss, count, seed, device, interpret)

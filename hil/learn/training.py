@@ -71,7 +71,7 @@ class Job:
 def _write_curve(curve: list[Point], folder: Path) -> None:
     with (folder / "curve.csv").open("w", newline="") as stream:
         csv.writer(stream).writerows([Point._fields, *curve])
-    points = Point(*map(np.array, zip(*curve, strict=True)))
+    points = Point._make(zip(*curve, strict=True))
     millions, clean = np.divide(points.steps, 1e6), np.equal(points.crashes, 0)
     figure = Figure(figsize=(7, 5.5), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True)
@@ -150,9 +150,7 @@ def train(job: Job, say: Callable[[str], None]) -> list[Point]:
         say(f"{steps / 1e6:6.2f} M steps, {curve[-1].seconds:4.0f} s, {left:4.0f} s to go. Loss {loss:.4f}; {flown}")
 
     if fewest := min(point.crashes for point in curve):
-        raise stop(
-            f"Training did not converge: every checkpoint crashed in {fewest} test flights or more. Try more --steps"
-        )
+        raise stop(f"Training did not converge: every checkpoint crashed in {fewest} test flights or more")
     shutil.copyfile(best, job.out)
     state.unlink()
     return curve

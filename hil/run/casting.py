@@ -60,6 +60,9 @@ class Casting:
             error = InputError if policy.manifest.examples else Misbehaves
             raise error(f"{policy.name} {lost} when tried out. Fix it.", policy.written.place) from None
 
+    def check_once(self, policy: Learned, case: Case) -> None:
+        self._once((policy.argument, case.vehicle_written.place), lambda: self.check(policy, case.vehicle))
+
     def _controller(self, case: Case, role: Role) -> Controller:
         name, place = getattr(self._options, role), None
         if not name and (name := getattr(case.scenario, role)):
@@ -82,7 +85,7 @@ class Casting:
         if problem:
             raise InputError(f"{problem}. Choose another {role}.", place)
         with suppress(Misbehaves):
-            self._once((found.argument, case.vehicle_written.place), lambda: self.check(found, vehicle))
+            self.check_once(found, case)
         return found
 
     def match(self, case: Case) -> Match:

@@ -79,6 +79,8 @@ class Harness:
             measured = batch.finish(progress)
         except (WorkerLost, RuntimeError, InputError) as error:
             errors.append(self._rig_error("every trial is flown and measured", error, "batch"))
+        if measured and measured["policy"].fault:
+            errors = []  # what stopped the policy in the batch is what took the flight computer with it
         return scenario_record(match, self.options, count, measured, wire, errors)
 
     def _rig_error(self, wanted: str, error: Exception | str, source: Any) -> Check:

@@ -25,7 +25,9 @@ class WorkerLost(Exception):
         hung, place = stack.startswith("Timeout"), users_place(frames[::-1])
         what = f"gave no answer within {timeout:g} s" if hung else f"died with exit status {exit_status}"
         super().__init__(what + (f" at {place}" if place else ""))
-        self.in_policy = any(Path(file).parts[-3:-1] == ("hil", "control") for file, _ in frames)
+        # No code of ours ends the process with no stack and no signal, as os._exit does.
+        left = not stack and exit_status >= 0
+        self.in_policy = left or any(Path(file).parts[-3:-1] == ("hil", "control") for file, _ in frames)
 
 
 class _Worker:

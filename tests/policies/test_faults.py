@@ -13,6 +13,7 @@ HERE = f".py:{STATEMENT_LINE}"
 FAULTS = {
     "raises": ("1 / 0", 20, f"raised ZeroDivisionError: division by zero at raises{HERE}"),
     "raises_at_once": ("1 / 0", 0, f"raised ZeroDivisionError: division by zero at raises_at_once{HERE}"),
+    "vanishes": ("__import__('os')._exit(3)", 20, "died with exit status 3"),
     "exits": ("sys.exit(0)", 20, f"raised SystemExit: 0 at exits{HERE}"),
     "hangs": ("time.sleep(600)", 20, f"gave no answer within 2 s at hangs{HERE}"),
     "segfaults": ("ctypes.string_at(0)", 20, f"at segfaults{HERE}"),
