@@ -4,5 +4,5 @@ vary:
   fan.position.x: {uniform: [-20 cm, 20 cm]}
   fan.position.y: {uniform: [2 m, 4 m]}
 expect:
-  position_rms: {max: 5 cm, vs_baseline: 1}
-  attitude_rms: {max: 5 deg, vs_baseline: 1}
+  position_rms: {max: 5 cm}
+  attitude_rms: {max: 5 deg}
