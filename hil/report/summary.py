@@ -92,10 +92,10 @@ def notes(run: Entry) -> list[str]:
     if unfit := run["unfit"]:
         name, reason = next(iter(unfit.items()))
         said.append(f"{counted(len(unfit), 'scenario')} deselected as not fitting, such as {name}: {reason}.")
-    if classical := sorted({s["policy"]["name"] for s in scenarios if s["policy"]["kind"] == "classical"}):
+    if classical := [s["policy"]["name"] for s in scenarios if s["policy"]["kind"] == "classical"]:
         said.append(
-            f"The candidate {', '.join(classical)} is a classical controller, not a learned policy. "
-            "Grade yours with --policy."
+            f"In {counted(len(classical), 'scenario')} the candidate is a classical controller "
+            f"({', '.join(sorted(set(classical)))}), not a learned policy. Grade yours with --policy."
         )
     said += sorted({f"{s['vehicle']['name']}: {s['vehicle']['note']}" for s in scenarios if s["vehicle"]["note"]})
     wire = [flight for scenario in scenarios for flight in scenario["wire"]]

@@ -38,7 +38,7 @@ def _rows(scenario: Entry) -> Iterator[tuple[tuple[str, ...], str]]:
 def table(run: Entry) -> list[tuple[str, str]]:
     """Lines, each with the verdict that colours it, if any."""
     rows: list[tuple[tuple[str, ...], str]] = []
-    for title, scenarios in itertools.groupby(run["scenarios"], pairing):
+    for title, scenarios in itertools.groupby(sorted(run["scenarios"], key=pairing), pairing):
         rows += [(("",), ""), ((title,), "title"), (_HEADER, "")]
         rows += [row for scenario in scenarios for row in _rows(scenario)]
     return list(zip(aligned([cells for cells, _ in rows]), (verdict for _, verdict in rows), strict=True))[1:]

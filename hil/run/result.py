@@ -89,7 +89,7 @@ def _controller_entry(match: Match, side: Role) -> dict[str, Any]:
     learned = isinstance(controller, Learned)
     return {
         "name": controller.name,
-        "kind": "user's" if learned else "classical",
+        "kind": "policy" if learned else "classical",
         "sha256": controller.sha256,
         "rate": 1 / match.nominal(side).dt,
         "stages": match.stage_names(side),

@@ -51,3 +51,12 @@ def test_it_fails_on_the_full_sprayer(tmp_path):
     result, (scenario,) = graded(tmp_path, "scenarios/sprayer/tank_full.yaml")
     assert (result.returncode, scenario["verdict"]) == (1, "fail")
     assert {"max", "crash"} & {check["kind"] for check in scenario["checks"] if check["verdict"] == "fail"}
+
+
+def test_the_x500s_own_policy_beats_it_everywhere(tmp_path):
+    options = ("--policy=fixtures/policies/x500.onnx", f"--baseline={RAPTOR}", "--trials=16", "-pno:cacheprovider")
+    result = run(ROOT, "pytest", "scenarios/any", *options, f"--hil-reports={tmp_path}")
+    assert result.returncode == 0, result.stdout
+    for scenario in json.loads((tmp_path / "latest" / "run.json").read_text())["scenarios"]:
+        metrics = scenario["metrics"]
+        assert metrics.get("horizontal_max", metrics["position_rms"])["interval"][1] < 1, scenario["id"]
