@@ -1,7 +1,7 @@
 """A Flight: all that grading and plots know about what happened."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Flight:
     window: tuple[float, float]
     ending: np.ndarray  # an Ending for each trial
     end_time: np.ndarray  # samples from a crash onwards mean nothing
-    limits: dict[str, tuple[float, float]]  # the range of each command channel
+    limits: dict[str, tuple[Any, Any]]  # the range of each command channel: two floats, or arrays by trial
     steps: tuple[tuple[float, float], ...] = ()  # when the setpoint jumps, and until when it then stays
     events: tuple[tuple[float, str], ...] = ()
     reference: Literal["truth", "motion capture", "estimate"] = "truth"
@@ -42,7 +42,11 @@ class Flight:
             column = index if values.shape[2] > 1 else 0
             channels[name] = Channel(time[:samples], values[:, :samples, column : column + 1].copy())
         one = slice(index, index + 1)
-        return replace(self, channels=channels, ending=self.ending[one], end_time=self.end_time[one])
+        limits = {
+            name: (np.broadcast_to(low, len(self))[index], np.broadcast_to(high, len(self))[index])
+            for name, (low, high) in self.limits.items()
+        }
+        return replace(self, channels=channels, limits=limits, ending=self.ending[one], end_time=self.end_time[one])
 
     def held(self, name: str, time: np.ndarray) -> np.ndarray:
         """A channel's latest values at other times."""

@@ -15,6 +15,7 @@ from hil.spec.expectations import Expectation
 from hil.spec.signals import Ending
 from hil.spec.units import display
 
+_SAME_TIME = 1e-4  # s
 _WHY_MISSING = {
     "rise_time": "it never reached 90 % of the step",
     "overshoot": "it never reached 90 % of the step",
@@ -29,17 +30,37 @@ def _some(count: int, of: Measured) -> str:
     return f"{count} of {len(of.index)} trial{'s' * (len(of.index) != 1)}"
 
 
+def _excuses(case: Case, measured: Measured) -> tuple[np.ndarray, np.ndarray]:
+    """Trials that were crashed from the start, and those that crashed before the policy was engaged."""
+    at_start = measured.crashed & (measured.end_time == 0) & (measured.ending != Ending.PILOT_FAULT)
+    return at_start, measured.crashed & (measured.end_time < case.scenario.policy_from - _SAME_TIME)
+
+
+def _blame(case: Case, measured: Measured, lost: np.ndarray) -> Verdict:
+    """For trials with no result: the policy fails, unless it cannot have been the cause of any."""
+    at_start, before_engaging = _excuses(case, measured)
+    if (lost & ~at_start & ~before_engaging).any():
+        return "fail"
+    return "rig_error" if (lost & at_start).any() else "inconclusive"
+
+
 def _crash_check(case: Case, measured: Measured) -> Check:
     crashed = np.flatnonzero(measured.crashed)
     check = Check("crashes", "crash", "pass", str(case.place("bounds")), "no crash in any trial", _some(0, measured))
     if not len(crashed):
         return check
+    verdict = _blame(case, measured, measured.crashed)
+    if verdict == "fail":
+        crashed = np.flatnonzero(measured.crashed & ~np.logical_or(*_excuses(case, measured)))
     first = crashed[np.nan_to_num(measured.end_time[crashed]).argmin()]
     ending, time = Ending(measured.ending[first]), measured.end_time[first]
     cause = measured.fault if ending == Ending.PILOT_FAULT else str(ending)
     when = f", after {time:.2f} s" if np.isfinite(time) else ""
-    text = f"{_some(len(crashed), measured)} crashed. The first{when}: {cause}"
-    return replace(check, verdict="fail", measured=text, trial=int(measured.index[first]))
+    flying = [role for at, role in case.scenario.switches if at < time + _SAME_TIME] or [case.scenario.first_pilot]
+    when += ", with the baseline flying" * (flying[-1] == "baseline" and bool(np.isfinite(time)))
+    text = f"{_some(int(measured.crashed.sum()), measured)} crashed. The first{when}: {cause}"
+    text += ". The scenario starts that way: check 'initial' and 'bounds'." * (verdict == "rig_error")
+    return replace(check, verdict=verdict, measured=text, trial=int(measured.index[first]))
 
 
 def _missing(name: str, expectation: Expectation, measured: Measured) -> tuple[str, int] | None:
@@ -59,7 +80,7 @@ def _limit_check(case: Case, name: str, side: Literal["max", "min"], measured: M
     wanted = f"at {'most' if side == 'max' else 'least'} {display(limit, kind)} in {where}"
     check = Check(name, side, "fail", str(case.place("expect", name, side)), wanted, "")
     if missing := _missing(name, expectation, measured):
-        return replace(check, measured=missing[0], trial=missing[1])
+        return replace(check, verdict=_blame(case, measured, np.isnan(values)), measured=missing[0], trial=missing[1])
     excess = values - limit if side == "max" else limit - values
     worst, misses = int(excess.argmax()), int((excess > 0).sum())
     text = f"{display(values[worst], kind)} at worst" + (
@@ -111,7 +132,7 @@ def baseline_checks(
         )
         ours, theirs = policy.values[name], baseline.values[name]
         if missing := _missing(name, expectation, policy):
-            yield replace(check, verdict="fail", measured=missing[0], trial=missing[1])
+            yield replace(check, verdict=_blame(case, policy, np.isnan(ours)), measured=missing[0], trial=missing[1])
         elif baseline.crashed.any():
             crash = _crash_check(case, baseline)
             yield replace(check, measured=f"nothing to compare with. Baseline: {crash.measured}", trial=crash.trial)

@@ -10,6 +10,8 @@ from hil.flight import Flight, between
 from hil.grade.tracking import Tracking
 from hil.maths.rotation import Quat
 from hil.maths.vector import Vec3
+from hil.physics.contact import AIRBORNE
+from hil.spec.expectations import LARGEST_TURN
 
 _STEADY_SHARE = 0.25  # the end of the window over which a steady error is averaged
 _NEAR_LIMIT = 0.001  # of a command's range
@@ -59,7 +61,11 @@ def _first_reaches(time: np.ndarray, values: np.ndarray, level: float) -> np.nda
 def _time_to_stay_within(time: np.ndarray, size: np.ndarray, band: float) -> np.ndarray:
     outside = size > band
     after = np.where(outside.any(axis=0), len(time) - outside[::-1].argmax(axis=0), 0)
-    return np.where(outside[-1], np.nan, _crossing(time, size, band, np.minimum(after, len(time) - 1)) - time[0])
+    return np.where(
+        outside[-1] | np.isnan(size[-1]),
+        np.nan,
+        _crossing(time, size, band, np.minimum(after, len(time) - 1)) - time[0],
+    )
 
 
 def _responses(tracking: Tracking, request: Request) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -79,7 +85,10 @@ def _responses(tracking: Tracking, request: Request) -> Iterator[tuple[np.ndarra
             if stepped.any():
                 inside = between(tracking.time(error), at, min(until - 1e-6, request.end))
                 left = Vec3(*(part[inside] for part in tracking.parts(error)))
-                yield tracking.time(error)[inside], 1 + left.dot(jump) / jump.dot(jump), stepped
+                along = left.dot(jump.unit())
+                if error == "attitude":  # past half a turn the error flips, which would read as arriving
+                    along = np.where(jump.norm() > LARGEST_TURN, np.nan, np.unwrap(along, axis=0))
+                yield tracking.time(error)[inside], 1 + along / jump.norm(), stepped
 
 
 def _step_metric(tracking: Tracking, request: Request) -> np.ndarray:
@@ -122,7 +131,7 @@ def _command_rate(tracking: Tracking, request: Request) -> np.ndarray:
     for name, (low, high) in tracking.flight.limits.items():
         time, commands = _window(tracking.flight, name, request)
         # An arm that can wind for turns would have a range beside which any motion looks smooth.
-        span = min(high - low, math.pi) if name == "tilt_command" else high - low
+        span = np.minimum(high - low, math.pi) if name == "tilt_command" else high - low
         changes = np.diff(commands, axis=1)
         squares.append(_mean(changes * changes) / (span * np.diff(time).mean()) ** 2)
     return np.asarray(np.sqrt(np.concatenate(squares).mean(axis=0)))
@@ -139,7 +148,8 @@ def _force_efficiency(tracking: Tracking, request: Request) -> np.ndarray:
 
 def _touchdown_speed(tracking: Tracking, request: Request) -> np.ndarray:
     (speeds,) = _window(tracking.flight, "impact_speed", request)[1]
-    landed = (speeds[-1] > 0) & (speeds == 0).any(axis=0)
+    height = tracking.flight.channels["position"].values[2]
+    landed = (speeds[-1] > 0) & (height.max(axis=0) > AIRBORNE * height[-1])
     return np.where(landed, speeds.max(axis=0), np.nan)
 
 

@@ -8,6 +8,7 @@ from hil.maths.vector import Mat3, Vec3
 from hil.physics.body import NO_WRENCH, Wrench
 
 RESTING_DEPTH = 0.002
+AIRBORNE = 1.5  # times its standing height: a vehicle that has been higher has flown
 _FRICTION = 0.6
 _SLIP_SPEED = 0.05
 

@@ -89,8 +89,16 @@ class Session:
     def note_unfit(self, test: pytest.Item, name: str, reason: str) -> None:
         test.stash.setdefault(_NEWS, {}).setdefault("unfit", {})[name] = reason
 
-    def check(self, test: pytest.Item, match: Match) -> dict[str, Any]:
+    def note_bad_test_input(self, test: pytest.Item) -> None:
+        test.stash.setdefault(_NEWS, {})["bad_input"] = True
+
+    def check(self, test: pytest.Item, match: Match, own_id: str | None = None) -> dict[str, Any]:
+        """`own_id` names a scenario that exists only in a Python test."""
         result = self.harness.grade(match, self._progress(match.case.id))
+        if own_id:
+            result["id"] = own_id
+            for check in (check for check in result["checks"] if "again" in check):
+                check["again"] = f"hil.fly(..., trial={check['trial']}), with the same arguments, in this test"
         results = test.stash.setdefault(_NEWS, {}).setdefault("results", [])
         if any(earlier["id"] == result["id"] for earlier in results):
             result["id"] += f"#{len(results) + 1}"
@@ -169,7 +177,7 @@ class Session:
         for result in results:
             self._record.add(result)
         if report.failed and all(result["verdict"] == "pass" for result in results):
-            verdict = "fail" if report.when == "call" else "rig_error"
+            verdict = "fail" if report.when == "call" and "bad_input" not in news else "rig_error"
             self._record.data["errors"].append(
                 {"verdict": verdict, "message": f"{report.nodeid}\n{report.longreprtext}"}
             )

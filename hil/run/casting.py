@@ -1,5 +1,6 @@
 """Chooses each case's policy and baseline, and refuses a pair that cannot fly it."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -115,6 +116,7 @@ def _check_setpoints(case: Case) -> None:
     nominal = check_controllable(case.vehicle, case.vehicle_written)
     for index, point in enumerate(case.scenario.setpoint):
         tilted = any(part and (part.roll or part.pitch) for part in (point, point.path))
+        tilted |= any(re.fullmatch(rf"setpoint\.{index}\.(path\.)?(roll|pitch)", path) for path in case.varied)
         if tilted and nominal.leans and case.scenario.track == "pose":
             message = f"{case.vehicle.name} cannot hold a position while tilted. Add 'track: attitude' to let it drift."
             raise field_error(case.written, ["setpoint", index], message)

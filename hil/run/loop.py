@@ -9,7 +9,7 @@ import numpy as np
 from hil.control.chain import PilotFault
 from hil.flight import Channel, Flight
 from hil.kernel.block import Block
-from hil.maths.tree import leaves
+from hil.maths.tree import leaves, map_leaves
 from hil.physics.airframe import Command
 from hil.spec.airframe import command_range
 from hil.spec.cases import Case
@@ -97,7 +97,9 @@ def fly(case: Case, plan: Schedule, plant: Plant, pilot: Pilot, alive: Callable[
     setpoint = plan.orders.setpoint
     for name, value in zip(("position", "velocity", "acceleration", "attitude", "rates"), setpoint, strict=True):
         recorded[f"{name}_setpoint"] = _table(value)[:, : len(times)]
-    low, high = (leaves(command) for command in command_range(case.vehicle))
+    # A command saturates at the controller's limit or at the real actuator's, whichever comes first.
+    lows, highs = zip(command_range(case.vehicle), command_range(scenario.actual), strict=True)
+    low, high = leaves(map_leaves(np.maximum, *lows)), leaves(map_leaves(np.minimum, *highs))
     starts = [*(float(point.at) for point in scenario.setpoint), math.inf]
     return Flight(
         {name: Channel(times, values) for name, values in recorded.items()},

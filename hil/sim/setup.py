@@ -13,7 +13,7 @@ from hil.physics import air
 from hil.physics.airframe import Airframe, Command, Conditions, State, at_rest, still_air
 from hil.physics.battery import Battery
 from hil.physics.body import Mass, Motion, Wrench, add_mass
-from hil.physics.contact import RESTING_DEPTH
+from hil.physics.contact import AIRBORNE, RESTING_DEPTH
 from hil.physics.delay import queue_length
 from hil.physics.sensors import InertialNoise, Timing
 from hil.physics.tank import Slosh
@@ -175,5 +175,5 @@ def rules_of(scenario: Scenario, airframe: Airframe, reference: Setpoint, start_
         high,
         -2.0 if bounds.tilt is None else np.cos(np.minimum(bounds.tilt, math.pi)) - 1e-6,
         scenario.land,
-        1.5 * _standing_height(airframe),
+        AIRBORNE * _standing_height(airframe),
     )

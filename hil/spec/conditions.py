@@ -70,10 +70,23 @@ class Initial(Model):
     yaw: Angle = 0.0
     rates: Annotated[Triple, vector("angular speed", low=-100, high=100)] = ZERO
 
+    @model_validator(mode="after")
+    def _standing_level(self) -> Self:
+        for key in sorted(self.model_fields_set & {"attitude", "roll", "pitch"}):
+            if self.on_ground:
+                raise FieldError("on the ground, the vehicle stands level. Remove one of the two.", key)
+        return self
+
 
 class Room(Model):
     low: Position
     high: Position
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if min(self.high - self.low) <= 0:
+            raise FieldError("it must be above 'low' on every axis. Swap them.", "high")
+        return self
 
 
 class Bounds(Model):

@@ -1,5 +1,6 @@
 """The `expect` section: which metrics exist, and the limits put on them."""
 
+import math
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, model_validator
@@ -35,6 +36,7 @@ METRICS = {
     "touchdown_speed": Metric("speed", 0.01),
     "crashes": Metric("number", 0.0),
 }
+LARGEST_TURN = math.radians(170.5)  # of a graded step; near half a turn, either way round is right
 STEP_METRICS = ("rise_time", "overshoot", "settling_time")
 # The band that each of these waits for the error to stay within, by kind and default.
 _BANDS = {
@@ -88,6 +90,9 @@ class Expectation(Model):
                 parsed[key] = None if text is None else float(quantity.parse(text, info.context))
             except ValueError as error:
                 raise FieldError(str(error), key) from None
+        low, high = parsed["min"], parsed["max"]
+        if low is not None and high is not None and low > high:
+            raise FieldError("this is above 'max', so nothing could pass. Swap them.", "min")
         return self.model_copy(update=parsed)
 
     @property

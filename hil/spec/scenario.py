@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from hil.maths.rotation import from_euler
 from hil.spec.conditions import Bounds, Charge, Event, Fan, Initial, Liquid, Payload, Role, Wind
 from hil.spec.errors import FieldError
-from hil.spec.expectations import STEP_METRICS, Expectation, named
+from hil.spec.expectations import LARGEST_TURN, STEP_METRICS, Expectation, named
 from hil.spec.model import Delay, Model, Time, number
 from hil.spec.setpoints import Waypoint, targets
 from hil.spec.units import display
@@ -16,6 +17,8 @@ from hil.spec.vehicle import Vehicle
 MAX_DURATION = 1800.0
 MAX_TRIALS = 1_000_000
 _SHORTEST_WINDOW = 0.05
+_HEAVIEST = 20
+_TOO_HEAVY = f"the payload is over {_HEAVIEST} times the vehicle's mass. A bare number is in kg: add the unit."
 
 
 class Scenario(Model):
@@ -51,6 +54,11 @@ class Scenario(Model):
         return "baseline" if self.switches and self.switches[0][1] == "policy" else "policy"
 
     @property
+    def policy_from(self) -> float:
+        """When the policy first flies."""
+        return self.switches[0][0] if self.first_pilot == "baseline" else 0.0
+
+    @property
     def graded_from(self) -> float:
         """`settle`, which is the first change of pilot unless the file gives it."""
         return self.switches[0][0] if self.switches and "settle" not in self.model_fields_set else self.settle
@@ -74,8 +82,14 @@ class Scenario(Model):
                 raise FieldError(f"the setpoint before lasts until {until}. Start later.", "setpoint", index, "at")
         for section in ("setpoint", "events"):
             for index, entry in enumerate(getattr(self, section)):
-                if entry.at >= self.duration:
+                if entry.at > self.duration - _SHORTEST_WINDOW:
                     raise FieldError(f"the flight ends at {end}. Make this earlier.", section, index, "at")
+        for index, point in enumerate(self.setpoint):
+            if point.path and point.at + point.path.period > self.duration:
+                raise FieldError(f"the flight ends at {end}, before one lap. Lengthen it.", "setpoint", index, "path")
+            if self.track == "attitude" and point.position and point.position[:2] != first.position[:2]:
+                message = "under 'track: attitude' the vehicle drifts, so only the height can change. Keep x and y."
+                raise FieldError(message, "setpoint", index, "position")
         if self.graded_from > self.duration - _SHORTEST_WINDOW:
             raise FieldError(f"nothing is left to grade: the flight ends at {end}. Shorten this.", "settle")
         return self
@@ -89,6 +103,8 @@ class Scenario(Model):
                 problem = "this is earlier than the event before. List events in order."
             elif event.drop and not loaded:
                 problem = "there is no payload to drop. Add a 'payload', or attach one first."
+            elif event.attach and event.attach.mass > _HEAVIEST * self.actual.mass:
+                problem = _TOO_HEAVY
             elif event.fan and not self.fan:
                 problem = "there is no fan. Add a 'fan' section."
             elif event.drain is not None and not self.actual.tank:
@@ -102,6 +118,8 @@ class Scenario(Model):
             if problem:
                 raise FieldError(problem, "events", index)
             loaded, last = bool(event.attach) or (loaded and not event.drop), event.at
+        if self.payload and self.payload.mass > _HEAVIEST * self.actual.mass:
+            raise FieldError(_TOO_HEAVY, "payload", "mass")
         for part in ("tank", "battery"):
             if getattr(self, part) and not getattr(self.actual, part):
                 raise FieldError(f"{self.actual.name} has no {part}. Add one to its file, or remove this.", part)
@@ -118,15 +136,28 @@ class Scenario(Model):
                 problem = (
                     f"its window, {start:g} s to {end:g} s, is empty or outlasts the flight. Check 'from' and 'until'."
                 )
-            elif expectation.metric in STEP_METRICS and not any(start <= self.setpoint[i].at < end for i in self.steps):
-                problem = (
-                    f"no setpoint steps between {start:g} s and {end:g} s. Add a step, or move 'settle' or 'from'."
-                )
+            elif expectation.has_limit and end < self.policy_from + _SHORTEST_WINDOW:
+                problem = "its window ends before the policy is engaged, so it would grade the baseline. End it later."
+            elif expectation.metric in STEP_METRICS:
+                problem = self._step_problem(start, end)
             elif expectation.metric == "touchdown_speed" and not self.land:
                 problem = "this scenario does not land. Add 'land: true'."
             if problem:
                 raise FieldError(problem, "expect", name)
         return self
+
+    def _step_problem(self, start: float, end: float) -> str | None:
+        poses, times = targets(self.setpoint), [*(point.at for point in self.setpoint), end]
+        graded = [i for i in self.steps if start <= times[i] < end]
+        for i in graded:
+            turned = (from_euler(*poses[i - 1].angles).inverse() @ from_euler(*poses[i].angles)).rotation_vector()
+            if min(times[i + 1], end) - times[i] < _SHORTEST_WINDOW:
+                return f"the step at {times[i]:g} s has no time to be followed. Hold it longer, or move 'until'."
+            if turned.norm() > LARGEST_TURN or (turned.norm() < 1e-6 and poses[i].position == poses[i - 1].position):
+                return f"the step at {times[i]:g} s has no clear way round. Turn by 170 deg at most."
+        if not graded:
+            return f"no setpoint steps between {start:g} s and {end:g} s. Add a step, or move 'settle' or 'from'."
+        return None
 
     def window(self, expectation: Expectation) -> tuple[float, float]:
         start = self.graded_from if expectation.start is None else expectation.start

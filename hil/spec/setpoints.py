@@ -33,7 +33,9 @@ class Figure(Model):
 
     @model_validator(mode="after")
     def _sized(self) -> Self:
-        if (self.shape == "sway") == (self.radius is not None):
+        if (self.shape == "sway") == (self.radius is not None) or not (
+            self.radius or self.roll or self.pitch or self.yaw
+        ):
             raise FieldError("a circle or figure_eight takes a 'radius'; a sway takes 'roll', 'pitch' or 'yaw'.")
         if self.ramp > self.laps * self.period:
             raise FieldError("the ramp is longer than the laps. Shorten it.", "ramp")

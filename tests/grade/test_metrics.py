@@ -103,9 +103,18 @@ def test_effort_metrics():
 
 
 def test_touchdown_needs_a_landing():
-    assert metric("touchdown_speed", impact_speed=(STEP * np.maximum(0.4 - SINCE, 1e-3),)) == pytest.approx(0.4)
-    assert math.isnan(metric("touchdown_speed", impact_speed=((1 - STEP) * 1e-3,)))
-    assert math.isnan(metric("touchdown_speed", impact_speed=(1e-3,)))
+    down, standing = (0, 0, 0.2 + np.maximum(1 - TIME, 0)), (0, 0, 0.2)
+    impact = STEP * np.maximum(0.4 - SINCE, 1e-3)
+    assert metric("touchdown_speed", position=down, impact_speed=(impact,)) == pytest.approx(0.4)
+    assert math.isnan(metric("touchdown_speed", position=down, impact_speed=((1 - STEP) * 1e-3,)))
+    assert math.isnan(metric("touchdown_speed", position=standing, impact_speed=(STEP * 1e-3,)))
+
+
+@pytest.mark.parametrize("degrees", [170, 180])
+@pytest.mark.parametrize("name", ["rise_time", "overshoot", "settling_time"])
+def test_turning_the_wrong_way_is_not_arriving(name, degrees):
+    attitude, setpoint = (quaternions("z", series[:, None]) for series in (-3 * SINCE, degrees * STEP))
+    assert math.isnan(metric(name, attitude=attitude, attitude_setpoint=setpoint))
 
 
 def test_a_crash_leaves_no_metric_that_could_pass():

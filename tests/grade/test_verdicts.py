@@ -91,6 +91,21 @@ def test_a_crashed_baseline_is_not_beaten(grade):
     assert (result["verdict"], result["crashes"], result["baseline_crashes"]) == ("inconclusive", 0, 16)
 
 
+def test_a_crash_that_the_policy_cannot_have_caused_is_not_its_failure(grade):
+    heavy = {"vehicle": "omav", "baseline": "pd", "policy": "indi", "payload": {"mass": "2 kg"}}
+    result = grade(events=[{"at": 1.5, "engage": "policy"}], bounds={"distance": "20 cm"}, **heavy)
+    assert result["verdict"] == "inconclusive"
+    assert "with the baseline flying" in check(result, "crash")["measured"]
+    assert grade(initial={"roll": "60 deg"}, bounds={"tilt": "45 deg"})["verdict"] == "rig_error"
+
+
+def test_saturation_is_at_the_real_motors_limit(grade):
+    climb = [{"position": [0, 0, 1.5]}, {"at": 0.5, "position": [0, 0, 5]}]
+    weak = {"vary": {"actual.motor.max_speed": {"uniform": [820, 850]}}}
+    result = grade(setpoint=climb, expect={"saturation": {"max": "1 %"}}, **weak)
+    assert result["metrics"]["saturation"]["policy"] > 0.3
+
+
 def test_too_few_trials_are_inconclusive(grade):
     result = grade(baseline="se3", trials=9, expect={"position_rms": {"vs_baseline": 10}})
     assert result["verdict"] == "inconclusive"

@@ -35,7 +35,9 @@ def at_both_steps(case_id):
     """For each side and metric: a label, the metric's traits, and 16 trials' values at the whole and the half step."""
     case = CASES[case_id]
     scenario, vehicle, trials, rows = case.scenario, case.vehicle, quiet_trials(case, 16), []
-    match = make_match(case, scenario.policy or vehicle.policy, scenario.baseline or vehicle.baseline)
+    policy = scenario.policy or vehicle.policy
+    policy = ROOT / "fixtures/vehicles" / policy if policy.endswith(".onnx") else policy
+    match = make_match(case, policy, scenario.baseline or vehicle.baseline)
     for side in ("policy", "baseline"):
         whole, half = (
             measure_flight(case, simulate(match, side, trials, longest_step=step), trials.index).values

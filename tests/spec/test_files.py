@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from helpers import ROOT, write
+from helpers import ROOT, make_case, write
 from hil.spec.cases import read_cases
 from hil.spec.errors import InputError
 from hil.spec.vehicle import read_vehicle
@@ -24,6 +24,7 @@ expect:
   position_rms: {max: 3 cm, vs_baseline: 0.5}
   attitude_rms: {max: 2 deg}
 """
+START = {"position": [0, 0, 2]}
 X500 = (ROOT / "fixtures/vehicles/x500.yaml").read_text()
 
 
@@ -84,6 +85,13 @@ def test_files_as_people_save_them(tmp_path, saved):
         ("settle: 2 s", "vary: {duration: {uniform: [1, 2]}}", 4, "for_each"),
         ("settle: 2 s", "extends: b.yaml", 4, "extends itself"),
         ("settle: 2 s", "extends: gone.yaml", 4, "cannot read"),
+        ("500 g,", "500,", 9, "A bare number is in kg"),
+        ("max: 2 deg", "max: 2 deg, min: 3 deg", 12, "nothing could pass"),
+        ("settle: 2 s", "initial: {on_ground: true, roll: 9 deg}", 4, "stands level"),
+        ("settle: 2 s", "bounds: {room: {low: [1, 1, 1], high: [0, 0, 0]}}", 4, "Swap them"),
+        ("settle: 2 s", "events: [{at: 9.999 s, engage: policy}]", 4, "flight ends at 10 s"),
+        ("60 deg}", "60 deg, path: {shape: circle, radius: 1, period: 20}}", 8, "before one lap"),
+        ("60 deg}", "60 deg, path: {shape: sway, period: 2}}", 8, "a sway takes"),
         ("trials: 64", "trials: 0", 5, "greater than or equal to 1"),
         ("duration: 10 s", "duration: 100 min", 3, "at most 1800 s"),
         ("duration: 10 s\n", "", 1, "'duration' is missing"),
@@ -96,6 +104,24 @@ def test_a_mistake_gets_its_line_and_a_remedy(tmp_path, old, new, line, message)
     with pytest.raises(InputError, match=message) as caught:
         read(tmp_path, SCENARIO.replace(old, new))
     assert caught.value.place.line == line
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"setpoint": [START, {"at": 1, "yaw": "180 deg"}]}, "no clear way round"),
+        ({"setpoint": [START, {"at": 1, "yaw": "360 deg"}]}, "no clear way round"),
+        ({"setpoint": [START, {"at": 1.002, "yaw": "9 deg"}, {"at": 1.004, "yaw": 0}]}, "no time to be followed"),
+        ({"setpoint": [START, {"at": 1, "position": [1, 0, 2]}], "track": "attitude"}, "only the height"),
+        (
+            {"events": [{"at": 1.5, "engage": "policy"}], "expect": {"x_rms": {"from": 0, "until": 1, "max": 1}}},
+            "grade the baseline",
+        ),
+    ],
+)
+def test_what_cannot_be_graded_is_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        make_case(**{"expect": {"rise_time": {"max": 3}}, **changes})
 
 
 def test_a_scenario_that_cannot_fail_is_refused(tmp_path):

@@ -24,11 +24,13 @@ def test_everything_shipped_checks():
 def test_check_names_every_bad_file(tmp_path):
     write(tmp_path, "scenarios/typo.yaml", {**HOVER, "setle": 1})
     write(tmp_path, "scenarios/leaning.yaml", {**HOVER, "setpoint": [{"position": [0, 0, 1], "roll": "60 deg"}]})
+    varied = {"setpoint": [{"position": [0, 0, 1], "roll": 0}], "vary": {"setpoint.0.roll": {"choice": ["30 deg"]}}}
+    write(tmp_path, "scenarios/varied.yaml", {**HOVER, **varied})
     quad = (ROOT / "fixtures/vehicles/x500.yaml").read_text()
     write(tmp_path, "one_way.yaml", quad.replace("spin: cw", "spin: ccw"))
     result = run(tmp_path, "hil", "check", ".")
     assert result.returncode == 2
-    assert len(result.stdout.splitlines()) == 3
+    assert len(result.stdout.splitlines()) == 4
     for message in ("Did you mean 'settle'", "cannot hold a position while tilted", "cannot hold thrust, roll"):
         assert message in result.stdout
 

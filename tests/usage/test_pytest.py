@@ -166,6 +166,12 @@ def test_a_python_test_that_fails_after_its_scenario_passed_fails_the_record(pro
     assert latest_record(project)["verdict"] == "fail"
 
 
+def test_a_typo_in_a_python_test_is_not_the_policys_failure(project):
+    write(project, "test_mine.py", f"def test_it(hil):\n    hil.check({HOVER!r}, paylod={{}})")
+    assert "Did you mean 'payload'" in run(project, "pytest", "test_mine.py").stdout
+    assert latest_record(project)["verdict"] == "rig_error"
+
+
 def test_other_projects_are_left_alone(tmp_path):
     write(tmp_path, "scenarios/checkout.yaml", "vehicle: lorry\nsteps: [load, drive]")
     write(tmp_path, "conftest.py", "def pytest_addoption(parser):\n    parser.addoption('--baseline')")
