@@ -32,8 +32,9 @@ def _real_time(seconds: float) -> str:
 
 
 def _memory(what: str, cost: whole_run.Cost, limit: float) -> Iterator[Row]:
-    yield ceiling(f"{what}: peak memory, warm", cost.megabytes, limit, "MB")
-    yield ceiling(f"{what}: peak memory, first run", cost.first_megabytes, limit, "MB")
+    for when, memory in (("warm", cost.memory), ("first run", cost.first_memory)):
+        for kind, megabytes in memory._asdict().items():
+            yield ceiling(f"{what}: {kind} memory, {when}", megabytes, limit, "MB")
 
 
 def batches(peers: str) -> Iterator[Row]:

@@ -17,20 +17,27 @@ from benchmarks.timing import REPEATS
 _SAMPLE_EVERY = 0.02  # s
 
 
+class Memory(NamedTuple):
+    """In MB, summed over processes."""
+
+    resident: float  # a shared page counts once for each process, so this is an upper bound
+    proportional: float  # a shared page is divided among them
+
+
 class Cost(NamedTuple):
     seconds: float
-    megabytes: float
-    first_megabytes: float  # with no kernel compiled yet
+    memory: Memory
+    first_memory: Memory  # with no kernel compiled yet
 
 
-def _resident(parent: psutil.Process) -> int:
-    """Pages that processes share count once for each, so this is an upper bound."""
-    total = 0
+def _memory(parent: psutil.Process) -> Memory:
+    resident = proportional = 0
     with suppress(psutil.Error):
         for process in (parent, *parent.children(recursive=True)):
             with suppress(psutil.Error):
-                total += process.memory_info().rss
-    return total
+                used = process.memory_full_info()
+                resident, proportional = resident + used.rss, proportional + getattr(used, "pss", used.rss)
+    return Memory(resident / 1e6, proportional / 1e6)
 
 
 def _check(reports: Path) -> None:
@@ -42,17 +49,17 @@ def _check(reports: Path) -> None:
         assert flown, f"{scenario['id']} was not flown to its end"
 
 
-def _run(arguments: tuple[str, ...], cache: str, sampled: bool) -> tuple[float, float]:
+def _run(arguments: tuple[str, ...], cache: str, sampled: bool) -> tuple[float, Memory]:
     with tempfile.TemporaryDirectory() as reports:
         command = [sys.executable, "-m", "pytest", *arguments, "--rig=sim", f"--hil-reports={reports}"]
-        began, peak = time.perf_counter(), 0
+        began, peak = time.perf_counter(), Memory(0, 0)
         with psutil.Popen(command, stdout=subprocess.DEVNULL, env={**os.environ, "XDG_CACHE_HOME": cache}) as pytest:
             while sampled and pytest.poll() is None:
-                peak = max(peak, _resident(pytest))
+                peak = Memory(*map(max, peak, _memory(pytest)))
                 time.sleep(_SAMPLE_EVERY)
         seconds = time.perf_counter() - began
         _check(Path(reports))
-    return seconds, peak / 1e6
+    return seconds, peak
 
 
 def cost(*arguments: str, repeats: int = REPEATS) -> Cost:
