@@ -16,6 +16,7 @@ from hil.spec.conditions import Role
 SIDES: tuple[Role, ...] = ("policy", "baseline")
 _LARGEST_CHUNK = 512  # trials; more would spill out of the processor's cache
 _SAMPLES_PER_CHUNK = 520_000  # ticks times trials, which bounds a worker's memory
+_WORTH_SHARING = 2000.0  # s flown by one side; less is done before another process has earned its memory
 _CHUNKS_AHEAD = 4  # per worker
 
 Progress = Callable[[int, int], None]  # flights done, and in all
@@ -26,6 +27,7 @@ class Batch:
 
     def __init__(self, workers: Workers, match: Match, seed: int, count: int) -> None:
         self._workers, self._match, self._seed, self._count = workers, match, seed, count
+        workers.in_parallel = count * match.case.scenario.duration > _WORTH_SHARING
         self._waiting = self._chunks()
         self._flying: deque[tuple[Role, range, Future[Measured]]] = deque()
         self._lost: dict[Role, str] = {}

@@ -66,13 +66,14 @@ class Workers:
 
     def __init__(self, rig: Rig, count: int) -> None:
         self._rig, self.count = rig, count
-        self._threads = ThreadPoolExecutor(count)
+        self.in_parallel = True  # otherwise, jobs take turns in one process
+        self._threads = {True: ThreadPoolExecutor(count), False: ThreadPoolExecutor(1)}
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
         self._all: set[_Worker] = set()
         self._closing = False
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        return self._threads.submit(self._call, function, arguments)
+        return self._threads[self.in_parallel].submit(self._call, function, arguments)
 
     def _free_worker(self) -> _Worker:
         with suppress(queue.Empty):
@@ -92,9 +93,11 @@ class Workers:
 
     def close(self) -> None:
         self._closing = True
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in self._threads.values():
+            threads.shutdown(wait=False, cancel_futures=True)
         for worker in list(self._all):
             worker.process.end()
-        self._threads.shutdown()
+        for threads in self._threads.values():
+            threads.shutdown()
         for worker in self._all:
             worker.close()

@@ -154,9 +154,9 @@ def test_batch_size_and_order_change_nothing():
 
 
 def test_worker_count_changes_nothing(grade):
-    case = make_case(trials=150, **GUSTY)
+    case = make_case(trials=1100, **GUSTY)
     with Harness(Options(), workers=4) as several:
-        assert several.grade(several.match(case))["per_trial"] == grade(trials=150, **GUSTY)["per_trial"]
+        assert several.grade(several.match(case))["per_trial"] == grade(trials=1100, **GUSTY)["per_trial"]
 
 
 def test_only_all_passes_pass():
