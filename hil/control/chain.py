@@ -67,6 +67,12 @@ def with_shared_stages(own: Sequence[Stage], nominal: Nominal) -> list[Stage]:
     return [*shared[: LEVELS.index(own[0].takes)], *own, *shared[LEVELS.index(own[-1].gives) :]]
 
 
+def around_network(stages: Sequence[Stage]) -> tuple[Sequence[Stage], Sequence[Stage]]:
+    """The stages before a network and those after it. With no network, all come after."""
+    split = next((i for i, stage in enumerate(stages) if isinstance(stage, Action)), 0)
+    return stages[:split], stages[split:]
+
+
 class Chain:
     """Stages up to a network's input are one kernel, and those after its output another."""
 
@@ -79,8 +85,7 @@ class Chain:
     ) -> None:
         self._controller = controller
         self._estimate, orders, self._command = estimate, _, command = blocks
-        split = next((i for i, stage in enumerate(stages) if isinstance(stage, Action)), 0)
-        self._halves = before, after = stages[:split], stages[split:]
+        self._halves = before, after = around_network(stages)
         self._memories = [
             Block(tuple(stage.start(estimate.shape) for stage in half), command.count) for half in self._halves
         ]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from hil.control.action import Action
+from hil.control.chain import around_network
 from hil.control.estimator import Estimate, Estimator, Filter
 from hil.control.nominal import Nominal
 from hil.control.stage import Demand, Stage, first_demand, run_stages
@@ -71,9 +71,7 @@ class Episode:
         self.no_action = (0.0,) * actions
 
     def _halves(self, fixed: Fixed) -> tuple[Sequence[Stage], Sequence[Stage]]:
-        stages = self._stages(fixed.gains)
-        split = next((i for i, stage in enumerate(stages) if isinstance(stage, Action)), 0)
-        return stages[:split], stages[split:]
+        return around_network(self._stages(fixed.gains))
 
     def _look(self, plant: Layout, time: Scalar) -> tuple[Layout, Truth]:
         seen = (plant.airframe, plant.instruments, plant.rules, plant.conditions, plant.state, plant.tally)
