@@ -12,11 +12,9 @@ import torch
 
 from hil.learn.dpg import Dpg, check_suits
 from hil.learn.gradients import Gradients
-from hil.learn.recipes import Recipe, recipe_for
+from hil.learn.recipes import Recipe, read_recipe
 from hil.learn.training import Diverged, Job, Method, train
-from hil.run.casting import check_controllable
 from hil.spec.errors import InputError, shown
-from hil.spec.vehicle import read_vehicle
 
 _RECIPE_CHOICES = ("steps", "rotor_gusts", "actuation_weight")
 _ONLY_WITH = {"gradients": ("rotor_gusts", "actuation_weight", "device"), "dpg": ("as_printed", "reward")}
@@ -59,17 +57,13 @@ def _method(recipe: Recipe, seed: int, choices: dict[str, Any]) -> Callable[[], 
 
 def train_policy(name: str, seed: int, out: Path | None, runs: Path, choices: dict[str, Any], as_json: bool) -> int:
     """`choices` are the options that the user gave."""
-    vehicle, written = read_vehicle(name, Path.cwd())
-    check_controllable(vehicle, written)
+    recipe = read_recipe(name, **{key: choices[key] for key in _RECIPE_CHOICES if key in choices})
     if out is None:
-        out = Path("fixtures/policies") / f"{vehicle.name}.onnx"
+        out = Path("fixtures/policies") / f"{recipe.vehicle.name}.onnx"
         if out.exists():
             raise InputError(f"{shown(out)} exists. Name it with --out to replace it, or name another file.")
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"--out={out} is not the name of a .onnx file. Change it.")
-    recipe = recipe_for(
-        vehicle, written.place.file.absolute(), **{k: choices[k] for k in _RECIPE_CHOICES if k in choices}
-    )
     job = Job(recipe, _method(recipe, seed, choices), seed, _command(name, seed, choices), out, runs)
 
     say = partial(print, file=sys.stderr, flush=True)

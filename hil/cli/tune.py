@@ -4,22 +4,17 @@ import itertools
 import json
 import shlex
 import sys
-from pathlib import Path
 
-from hil.learn.recipes import recipe_for
+from hil.learn.recipes import read_recipe
 from hil.learn.search import Found, NoTuning
 from hil.learn.tuning import LAWS, knobs_of, tune
-from hil.run.casting import check_controllable
 from hil.spec.errors import InputError, suggestion
-from hil.spec.vehicle import read_vehicle
 
 
 def tune_baseline(name: str, law: str, seed: int, generations: int, episodes: int, as_json: bool) -> int:
     if law not in LAWS:
         raise InputError(f"--law={law} cannot be tuned. {suggestion(law, LAWS)}")
-    vehicle, written = read_vehicle(name, Path.cwd())
-    check_controllable(vehicle, written)
-    recipe, done = recipe_for(vehicle, written.place.file.absolute()), itertools.count(1)
+    recipe, done = read_recipe(name), itertools.count(1)
 
     def progress(best: Found | None) -> None:
         state = f"error {best.cost:.5f}" if best else "nothing within the limits yet"

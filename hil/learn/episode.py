@@ -14,7 +14,6 @@ from hil.control.stage import Demand, Stage, first_demand, run_stages
 from hil.learn.task import Task, disturbed, setpoint
 from hil.maths.scalar import Scalar
 from hil.maths.vector import ZERO, Vec3
-from hil.physics.airframe import Command
 from hil.sim import instruments, surroundings, tick
 from hil.sim.layout import Layout
 from hil.sim.tick import Truth
@@ -49,7 +48,6 @@ class Outcome(NamedTuple):
     truth: Truth
     setpoint: Setpoint
     action: tuple[Scalar, ...]
-    last_command: Command  # the one before this tick's
     ending: Scalar
 
 
@@ -132,4 +130,4 @@ class Episode:
         estimate, filter_ = self._estimator.step(plant.measurements, command, carried.estimate, carried.filter)
         onward = carried._replace(time=time, gusts=gusts, estimate=estimate, filter=filter_, after=after)
         onward, observation, target = self._prepare(fixed, plant, onward, action)
-        return onward, observation, Outcome(truth, target, action, carried.estimate.command, plant.fate.ending)
+        return onward, observation, Outcome(truth, target, action, plant.fate.ending)

@@ -1,7 +1,6 @@
 """A Gymnasium vector environment over the episodes that `hil train` learns from."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,8 @@ from gymnasium.vector.utils import batch_space
 
 from hil.learn.conditions import EPISODE
 from hil.learn.fleet import Fleet
-from hil.learn.recipes import RATE, recipe_for
+from hil.learn.recipes import RATE, read_recipe
 from hil.learn.setting import fleet_for, manifest_of
-from hil.run.casting import check_controllable
-from hil.spec.vehicle import read_vehicle
 
 Info = dict[str, Any]
 
@@ -40,13 +37,11 @@ class FlightEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             raise ValueError(f"num_envs is {num_envs}. Make it 1 or more.")
         if not seconds * RATE >= 1:
             raise ValueError(f"seconds is {seconds}. Make it {1 / RATE} or more.")
-        model, written = read_vehicle(os.fspath(vehicle), Path.cwd())
-        check_controllable(model, written)
-        self.recipe = recipe_for(model, written.place.file.absolute())
+        self.recipe = read_recipe(os.fspath(vehicle))
         self.num_envs, self._limit = num_envs, np.round(seconds * RATE)
         self._mode = AutoresetMode(autoreset_mode)
         self.metadata = {"autoreset_mode": self._mode}
-        manifest = manifest_of(self.recipe)
+        manifest, model = manifest_of(self.recipe), self.recipe.vehicle
         self.single_observation_space = Box(-np.inf, np.inf, (manifest.observation_size(model),))
         self.single_action_space = Box(-1.0, 1.0, (manifest.action_size(model),))
         self.observation_space = batch_space(self.single_observation_space, num_envs)

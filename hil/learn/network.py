@@ -11,6 +11,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from hil.control.policy import MANIFEST_KEY, TRAINING_KEY
+from hil.records.run import write_atomically
 
 _OPSET, _IR_VERSION = 17, 8
 _ONNX_NAMES = {torch.nn.ELU: "Elu", torch.nn.ReLU: "Relu", torch.nn.Tanh: "Tanh"}
@@ -69,6 +70,4 @@ def export(network: Mlp, manifest: Mapping[str, Any], training: Mapping[str, Any
         for given, answer in zip(inputs.tolist(), outputs.tolist(), strict=True)
     ]
     model = helper.make_model(_graph(network), opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    partial = file.with_name(f".{file.name}.partial")
-    partial.write_bytes(with_manifest(model, {**manifest, "examples": examples}, training))
-    partial.replace(file)
+    write_atomically(file, with_manifest(model, {**manifest, "examples": examples}, training))

@@ -12,7 +12,8 @@ from hil.maths.scalar import GRAVITY, Scalar, clip, log, maximum, minimum, sign,
 from hil.maths.tree import leaves
 from hil.maths.vector import ZERO, Vec3, each
 from hil.physics.body import Wrench
-from hil.spec.vehicle import Vehicle
+from hil.run.casting import check_controllable
+from hil.spec.vehicle import Vehicle, read_vehicle
 
 RATE = 100.0  # Hz, as in both papers
 
@@ -231,3 +232,10 @@ def recipe_for(vehicle: Vehicle, file: Path, **choices: Any) -> Recipe:
     if not Nominal(vehicle, RATE).leans:
         return TiltRotor(vehicle, file, **choices)
     return (Sprayer if vehicle.tank else Multirotor)(vehicle, file, **choices)
+
+
+def read_recipe(name: str, **choices: Any) -> Recipe:
+    """For the user's vehicle, by name or file."""
+    vehicle, written = read_vehicle(name, Path.cwd())
+    check_controllable(vehicle, written)
+    return recipe_for(vehicle, written.place.file.absolute(), **choices)

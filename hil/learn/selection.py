@@ -24,7 +24,6 @@ class Score(NamedTuple):
 
     crashes: int
     error: float  # the geometric mean of each condition's RMS errors, in m and rad
-    by_condition: dict[str, float]
 
 
 def _pose_conditions(recipe: Recipe) -> dict[str, dict[str, Any]]:
@@ -61,7 +60,7 @@ def trial_cases(recipe: Recipe) -> list[Case]:
 
 def score(policy: str, cases: list[Case]) -> Score:
     controller = find_controller(policy, cases[0].vehicle)
-    crashes, errors = 0, {}
+    crashes, errors = 0, []
     for case in cases:
         trials = case.trials(_SEED, range(_TRIALS))
         flight = simulate(Match(case, controller, controller), "policy", trials)
@@ -69,5 +68,5 @@ def score(policy: str, cases: list[Case]) -> Score:
         crashes += int(flight.crashed.sum())
         for name in ("position_rms", "attitude_rms"):
             if name in measured.values:
-                errors[f"{case.id} {name}"] = float(np.nan_to_num(measured.values[name], nan=1.0).mean())
-    return Score(crashes, math.exp(np.log(list(errors.values())).mean()), errors)
+                errors.append(np.nan_to_num(measured.values[name], nan=1.0).mean())
+    return Score(crashes, math.exp(np.log(errors).mean()))

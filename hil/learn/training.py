@@ -2,8 +2,8 @@
 
 import csv
 import hashlib
+import io
 import math
-import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from hil.learn import selection
 from hil.learn.network import Mlp, export
 from hil.learn.recipes import Recipe
 from hil.records.provenance import provenance
+from hil.records.run import write_atomically
 from hil.spec.errors import shown
 
 CHECKPOINTS = 20
@@ -94,8 +95,9 @@ def _write_curve(curve: list[Point], folder: Path) -> None:
 
 def _save(file: Path, method: Method, done: int, curve: list[Point]) -> None:
     state = {"network": method.network.state_dict(), "method": method.state_dict(), "random": torch.get_rng_state()}
-    torch.save({**state, "done": done, "curve": [tuple(point) for point in curve]}, file.with_suffix(".partial"))
-    file.with_suffix(".partial").replace(file)
+    saved = io.BytesIO()
+    torch.save({**state, "done": done, "curve": [tuple(point) for point in curve]}, saved)
+    write_atomically(file, saved.getvalue())
 
 
 def _resume(file: Path, method: Method) -> tuple[int, list[Point]]:
@@ -138,7 +140,7 @@ def train(job: Job, say: Callable[[str], None]) -> list[Point]:
         if not (math.isfinite(loss) and all(weights.isfinite().all() for weights in method.network.parameters())):
             raise stop(f"Training diverged by {steps / 1e6:.2f} M steps. Try a lower --learning-rate")
         export(method.network, job.recipe.manifest, {**made_by, "steps": steps}, latest)
-        crashes, error, _ = selection.score(str(latest.absolute()), cases)
+        crashes, error = selection.score(str(latest.absolute()), cases)
         improved = all((crashes, error) < (point.crashes, point.error) for point in curve)
         if improved:
             latest.replace(best)
@@ -151,6 +153,6 @@ def train(job: Job, say: Callable[[str], None]) -> list[Point]:
 
     if fewest := min(point.crashes for point in curve):
         raise stop(f"Training did not converge: every checkpoint crashed in {fewest} test flights or more")
-    shutil.copyfile(best, job.out)
+    write_atomically(job.out, best.read_bytes())
     state.unlink()
     return curve

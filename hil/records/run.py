@@ -19,9 +19,9 @@ _SAVING_SHARE = 0.1  # of the run's time, at most, once the record has grown lar
 _QUICK_SAVE = 0.1  # s
 
 
-def write_atomically(file: Path, text: str) -> None:
+def write_atomically(file: Path, content: bytes) -> None:
     partial = file.with_name(f".{file.name}.partial")
-    partial.write_text(text, encoding="utf-8")
+    partial.write_bytes(content)
     os.replace(partial, file)
 
 
@@ -63,7 +63,7 @@ class RunRecord:
     def finish(self, not_flown: list[str], interrupted: bool, page: Callable[[dict[str, Any]], str]) -> None:
         self.data.update(complete=not (not_flown or interrupted), not_flown=not_flown)
         self.save()
-        write_atomically(self.folder / "report.html", page(self.data))
+        write_atomically(self.folder / "report.html", page(self.data).encode())
         if not (self.folder.parent / "latest").is_symlink():
             self._point_latest_here()
 
@@ -75,7 +75,7 @@ class RunRecord:
         data["verdict"] = overall(verdicts if data["complete"] else [*verdicts, "inconclusive"])
         head = json.dumps({key: value for key, value in data.items() if key != "scenarios"}, indent=1)
         scenarios = ",\n".join(self._texts[id(scenario)] for scenario in data["scenarios"])
-        write_atomically(self.folder / "run.json", f'{head[:-2]},\n "scenarios": [\n{scenarios}\n]}}\n')
+        write_atomically(self.folder / "run.json", f'{head[:-2]},\n "scenarios": [\n{scenarios}\n]}}\n'.encode())
         spent = time.monotonic() - began
         self._next_save = began + spent / _SAVING_SHARE if spent > _QUICK_SAVE else 0.0
 

@@ -39,7 +39,7 @@ def _fan(position: list[float], direction: list[float]) -> dict[str, Any]:
 
 
 # Each is a shipped scenario with changes, and is held to that scenario's own limits.
-_UNTRAINED: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
+_OTHER_CONDITIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
     "other tilts": {
         "45° pitch": ("hover", _pose(pitch="45 deg")),
         "-50° roll, -35° pitch": ("hover", _pose(roll="-50 deg", pitch="-35 deg")),
@@ -106,7 +106,7 @@ def of_omav(lab: Lab) -> Iterator[Finding]:
     others = "; ".join(omav.gentle(lab, name).text for name in TUNED)
     yield target("OMAV, all eight", "95 % of commands within 20 % of range", omav.gentle(lab), others)
 
-    for kind, conditions in _UNTRAINED.items():
+    for kind, conditions in _OTHER_CONDITIONS.items():
         flights = {name: lab.fly(lab.case(scenario, **changes)) for name, (scenario, changes) in conditions.items()}
         judged = worst({name: within_own_limits(flown) for name, flown in flights.items()})
         yield target(f"OMAV, {kind}", "No crash, and within the scenario's limits", judged)

@@ -17,7 +17,7 @@ from hil.run.jobs import Mismatch
 from hil.run.options import Options
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
-from hil.spec.document import split_path
+from hil.spec.document import canonical_path, split_path
 from hil.spec.errors import shown
 from hil.spec.model import value_at
 from hil.spec.signals import Ending
@@ -65,8 +65,8 @@ def _check_entry(check: Check, case: Case, options: Options) -> dict[str, Any]:
     if check.trial is not None and check.verdict != "pass":
         drawn = case.trials(options.seed, range(check.trial, check.trial + 1)).values
         entry["varied"] = {
-            path: display(drawn[".".join(map(str, steps))][0], value_at(case.scenario, steps).quantity.kind)
-            for path, steps in ((path, split_path(path)) for path in case.varied)
+            path: display(drawn[canonical_path(path)][0], value_at(case.scenario, split_path(path)).quantity.kind)
+            for path in case.varied
         }
         entry["again"] = options.fly_again(case, check.trial)
     return entry

@@ -177,6 +177,11 @@ def split_path(path: str) -> list[str | int]:
     return [int(step) if step.isdecimal() else {"x": 0, "y": 1, "z": 2}.get(step, step) for step in path.split(".")]
 
 
+def canonical_path(path: str) -> str:
+    """'payload.offset.x' as 'payload.offset.0', which is how trials name it."""
+    return ".".join(map(str, split_path(path)))
+
+
 def with_entry(node: Any, path: FieldPath, value: Any, place: Place) -> Any:
     """A copy of a document with one entry set."""
     if not path:

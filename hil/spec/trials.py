@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hil.spec.document import split_path
+from hil.spec.document import canonical_path, split_path
 from hil.spec.model import value_at, with_value
 from hil.spec.scenario import Scenario
 from hil.spec.units import Measure, Quantity, Scales
@@ -90,7 +90,7 @@ def draw(scenario: Scenario, varied: dict[str, Distribution], scenario_id: str, 
 
     values = {}
     for path, spread in varied.items():
-        canonical = ".".join(map(str, split_path(path)))
+        canonical = canonical_path(path)
         values[canonical] = spread.quantile(shares(canonical))
 
     def scatter(path: str, deviation: float, relative: bool) -> None:

@@ -104,7 +104,7 @@ def test_a_short_run_on_the_users_own_quad_improves_and_flies(tmp_path):
 def job(tmp_path, monkeypatch):
     """Six updates, with the test flights replaced by a score that improves."""
     errors = iter(np.linspace(1, 0.1, 100).tolist())
-    monkeypatch.setattr(selection, "score", lambda *_: selection.Score(0, next(errors), {}))
+    monkeypatch.setattr(selection, "score", lambda *_: selection.Score(0, next(errors)))
     recipe = recipe_of("x500", window=8, batch=16, steps=6 * 8 * 16)
     return Job(recipe, partial(Gradients, recipe, 0), 0, "hil train", tmp_path / "policy.onnx", tmp_path)
 
