@@ -78,7 +78,7 @@ def of_sprayer(lab: Lab) -> None:
 
 
 def _errors(lab: Lab, name: str, title: str, conditions: Sequence[str]) -> None:
-    sides = ((None, _POLICY), ("pd", _PD), *zip(TUNED, ("tab:green", "0.5"), strict=True))
+    sides = ((None, _POLICY), ("pd", _PD), *zip(TUNED, ("tab:green", "0.5", "tab:olive", "k"), strict=True))
     rows = ((("x", "y", "z", "position"), 1000, "mm"), ((*_AXES, "attitude"), np.degrees(1), "°"))
     title += "\nMedian trial, with the 5th to 95th percentile"
     with _figure(lab.out / name, title, 2, len(conditions), sharey="row") as grid:
@@ -89,8 +89,10 @@ def _errors(lab: Lab, name: str, title: str, conditions: Sequence[str]) -> None:
                     values = np.array([flown.values[f"{error}_rms"] for error in errors])[:, ~flown.measured.crashed]
                     if values.size:
                         low, middle, high = np.percentile(values * scale, [5, 50, 95], axis=1)
-                        at, reach = np.arange(4) + 0.17 * (place - 1.5), (middle - low, high - middle)
-                        axes.errorbar(at, middle, reach, fmt="o", color=colour, label=side or "policy")
+                        at = np.arange(4) + 0.7 * ((place + 0.5) / len(sides) - 0.5)
+                        axes.errorbar(
+                            at, middle, (middle - low, high - middle), fmt="o", color=colour, label=side or "policy"
+                        )
                 axes.set(title=condition, yscale="log", xticks=range(4), xticklabels=[*errors[:3], "norm"])
             row[0].yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
             row[0].yaxis.set_minor_formatter(NullFormatter())

@@ -24,7 +24,7 @@ from hil.reproduce.findings import (
 )
 from hil.reproduce.lab import Flown, Lab, flown_from
 
-TUNED = ("indi_tuned", "pid_tuned")
+TUNED = ("indi_tuned", "pid_tuned", "indi_tuned_calm", "pid_tuned_calm")
 _ERRORS = ("position_rms", "attitude_rms")
 _SUDDEN = ("hover", "roll_60")
 _PID_TRIALS = 32  # on fewer trials than it is compared on, a PID may be bolder, which favours it
