@@ -8,8 +8,9 @@ from hil.control.policy import find_controller
 from hil.flight import Flight
 from hil.run import jobs
 from hil.run.batch import Match, simulate
+from hil.run.computers import LocalComputer, computer_command
 from hil.run.watchdog import Watchdog
-from hil.run.wire import LocalComputer, WirePilot, computer_command
+from hil.run.wire import WirePilot
 from hil.run.workers import Workers, available_cores
 from hil.spec.cases import read_cases
 from hil.spec.rig import read_rig
@@ -56,4 +57,4 @@ def wire() -> float:
     match, (rig, _) = _match("indi"), read_rig("sim")
     trials = match.case.trials(DEFAULT_SEED, range(1))
     with closing(LocalComputer(rig, computer_command(rig, match, match.policy.argument))) as computer:
-        return fastest(lambda: _check(simulate(match, "policy", trials, WirePilot(computer, match))))
+        return fastest(lambda: _check(simulate(match, "policy", trials, WirePilot(computer, match, trials))))

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hil.spec.errors import InputError
+from hil.spec.errors import InputError, RigError
 
 app = typer.Typer(
     help="Grade flight controllers against a baseline. To run scenarios: pytest scenarios/ --rig=sim",
@@ -61,6 +61,8 @@ def fly(
     policy: Policy = None,
     baseline: Baseline = None,
     vehicle: Vehicle = None,
+    rig: Annotated[str, typer.Option(help="For a controller that only the rig has: firmware, or a board's.")] = "sim",
+    latency: Annotated[str, typer.Option(help="Added to the scenario's, as in 2.5ms.")] = "0",
     seed: Annotated[int, typer.Option("--hil-seed", "--seed")] = 1,
     out: Annotated[Path, typer.Option(help="The folder for the plot and the CSV file.")] = Path("reports/flights"),
     as_json: AsJson = False,
@@ -74,12 +76,27 @@ def fly(
     from hil.cli.fly import fly_trial
     from hil.run.options import Options
 
-    raise typer.Exit(fly_trial(scenario, trial, Options("sim", policy, baseline, vehicle, seed=seed), out, as_json))
+    options = Options(rig, policy, baseline, vehicle, seed=seed)
+    raise typer.Exit(fly_trial(scenario, trial, options, latency, out, as_json))
+
+
+@app.command()
+def doctor(rig: str = "sim", policy: Policy = None, vehicle: Vehicle = None, as_json: AsJson = False) -> None:
+    """Check a rig's ports, permissions, heartbeat and bandwidth, and this host's timing. It arms nothing.
+
+    Exits with 1 if something must change before the rig can be used.
+
+    Example: hil doctor --rig=serial
+    """
+    from hil.cli.doctor import examine_rig
+    from hil.run.options import Options
+
+    raise typer.Exit(examine_rig(Options(rig, policy, vehicle=vehicle), as_json))
 
 
 @app.command()
 def computer(
-    port: Annotated[str, typer.Option(help="A serial port, or tcp:HOST:PORT.")],
+    port: Annotated[str, typer.Option(help="A path, usb:VENDOR:PRODUCT, tcp:HOST:PORT, tcpin:PORT or udpin:PORT.")],
     vehicle: Annotated[str, typer.Option(help="A vehicle's name or file.")],
     policy: Policy = None,
     baseline: Annotated[str | None, typer.Option(help="A second controller, for handovers.")] = None,
@@ -199,6 +216,6 @@ def reproduce(
 def main() -> None:
     try:
         app(prog_name="hil")
-    except (InputError, OSError) as error:
+    except (InputError, RigError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hil.control.policy import Learned
-from hil.run.casting import Unfit, check_controllable
+from hil.run.casting import check_controllable
 from hil.run.harness import Harness
 from hil.run.options import Options
+from hil.run.station import Unfit
 from hil.spec import document
 from hil.spec.cases import ANY_VEHICLE, DEFAULT_VEHICLE, read_cases
 from hil.spec.errors import InputError, shown
@@ -23,7 +24,7 @@ _MODELS = (".onnx", ".pt2")
 _TELLING_KEYS = {
     "vehicle": {"mass", "rotors", "propeller", "motor"},
     "policy": {"inputs", "outputs", "model"},
-    "rig": {"computer", "wire_trials", "timeout", "start_timeout"},
+    "rig": {"computer", "wire_trials", "timeout", "start_timeout", "clock", "timing", "firmware"},
 }
 
 
@@ -93,7 +94,7 @@ def _check(file: Path, harness: Harness) -> str:
 
 def check_files(paths: list[Path], options: Options, as_json: bool) -> int:
     fine, errors = {}, []
-    with Harness(options) as harness:
+    with Harness(options, flying=False) as harness:
         for file in _files(paths):
             try:
                 fine[shown(file)] = _check(file, harness)

@@ -7,11 +7,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import cast
 
-from hil.computer import FlightComputer, serve
+from hil.computer.program import FlightComputer
+from hil.computer.serving import serve
 from hil.control.chain import entry_level
 from hil.control.fit import check_sizes
 from hil.control.policy import Controller, Learned, find_controller
-from hil.link.ports import LinkError, open_port
+from hil.link.addresses import open_port
+from hil.link.ports import LinkError
 from hil.spec.conditions import Role
 from hil.spec.document import place_of
 from hil.spec.errors import InputError, suggestion

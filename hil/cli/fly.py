@@ -3,22 +3,24 @@
 import json
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
+from hil.flight.table import write_csv
 from hil.grade.checks import absolute_checks
 from hil.grade.measurements import measured_in
 from hil.grade.outcome import overall
 from hil.report.summary import LABELS
 from hil.report.terminal import aligned
-from hil.report.trial import write_csv, write_plot
-from hil.run.casting import Unfit
+from hil.report.trial import write_plot
 from hil.run.chunks import SIDES
 from hil.run.harness import Harness
 from hil.run.options import Options
+from hil.run.station import Unfit
 from hil.spec.cases import Case, read_cases, scenario_id
 from hil.spec.errors import InputError, shown
 from hil.spec.signals import Ending
-from hil.spec.units import display, si_unit
+from hil.spec.units import Quantity, display, si_unit
 
 
 def _case(argument: str, vehicle: str | None) -> Case:
@@ -30,11 +32,15 @@ def _case(argument: str, vehicle: str | None) -> Case:
     return cases[variant]
 
 
-def fly_trial(argument: str, trial: int, options: Options, out: Path, as_json: bool) -> int:
+def fly_trial(argument: str, trial: int, options: Options, latency: str, out: Path, as_json: bool) -> int:
+    try:
+        delay = float(Quantity("time", low=0, high=1).parse(latency))
+    except ValueError as error:
+        raise InputError(f"--latency: {error}") from None
     case, trials = _case(argument, options.vehicle), range(trial, trial + 1)
     with Harness(options) as harness:
         try:
-            match = harness.match(case)
+            match = replace(harness.match(case), delays=dict.fromkeys(SIDES, delay))
         except Unfit as unfit:
             raise InputError(f"{unfit}. Choose another scenario.", case.place()) from None
         whole = {side: harness.fly(match, side, trials) for side in SIDES}

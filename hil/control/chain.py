@@ -8,6 +8,7 @@ import numpy as np
 from hil.control.action import Action
 from hil.control.estimator import Estimate
 from hil.control.gains import Gains, gains_of
+from hil.control.networks import Network
 from hil.control.nominal import Nominal
 from hil.control.observation import Observation
 from hil.control.policy import Controller, Learned
@@ -78,12 +79,13 @@ class Chain:
 
     def __init__(
         self,
-        controller: Controller,
+        controller: Controller | None,
         stages: list[Stage],
         blocks: tuple[Block[Estimate], Block[Orders], Block[Command]],
         backend: Backend,
     ) -> None:
         self._controller = controller
+        self._loaded: Network | None = None
         self._estimate, orders, self._command = estimate, _, command = blocks
         self._halves = before, after = around_network(stages)
         self._memories = [
@@ -107,6 +109,7 @@ class Chain:
             memory, demand = run_stages(after, memory, estimate, demand._replace(action=action))
             return memory, demand.command
 
+        self._name = controller.name
         self._action = Block((0.0,) * controller.manifest.action_size(stages[0].nominal.vehicle), command.count)
         reads: list[Block[Any]] = [self._memories[0], estimate, orders, self._action]
         demand, self._observation = (Block(shape, command.count) for shape in shape_of(observe, *reads)[1:])
@@ -121,14 +124,20 @@ class Chain:
             memory.write(tuple(stage.start(estimate) for stage in half))
         if isinstance(self._controller, Learned):
             self._action.data.fill(0.0)
+            self.load()
+            assert self._loaded is not None
+            self._network, self._loaded = self._loaded, None
+
+    def load(self) -> None:
+        if isinstance(self._controller, Learned) and self._loaded is None:
             try:
-                self._network = self._controller.network(self._command.count)
+                self._loaded = self._controller.network(self._command.count)
             except (Exception, SystemExit) as error:
                 raise self._fault(error) from error
 
     def _fault(self, error: BaseException) -> PilotFault:
         message, place = describe(error)
-        return PilotFault(f"{self._controller.name} raised {message}" + (f" at {place}" if place else ""))
+        return PilotFault(f"{self._name} raised {message}" + (f" at {place}" if place else ""))
 
     def _step_network(self) -> None:
         self._observe()
@@ -137,7 +146,7 @@ class Chain:
         except (Exception, SystemExit) as error:
             raise self._fault(error) from error
         if action.shape != (self._action.count, self._action.rows):
-            raise PilotFault(f"{self._controller.name} returned shape {action.shape} in flight")
+            raise PilotFault(f"{self._name} returned shape {action.shape} in flight")
         if np.isfinite(action).all():
             self._action.write_table(action.T)
             self._act()

@@ -2,10 +2,11 @@
 
 import hashlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from hil import __version__
 from hil.control import networks
@@ -29,6 +30,7 @@ class BuiltIn:
     name: str
     sha256: str
     takes: Level = "pose"
+    lookaheads: tuple[float, ...] = ()
 
     @property
     def argument(self) -> str:
@@ -49,6 +51,14 @@ class Learned:
     def takes(self) -> Level:
         return self.manifest.takes
 
+    @property
+    def rate(self) -> float:
+        return self.manifest.rate
+
+    @property
+    def lookaheads(self) -> Sequence[float]:
+        return self.manifest.lookaheads
+
     def exported(self) -> networks.Exported:
         assert isinstance(self.model, Path)
         if networks.weights_hash(self.model) != self.weights:
@@ -63,7 +73,23 @@ class Learned:
         return networks.ExportedNetwork(self.exported(), count)
 
 
-Controller = BuiltIn | Learned
+@dataclass(frozen=True)
+class Onboard:
+    """Runs only at the far end of the wire, so no batch can fly it and no replay can check it."""
+
+    name: str
+    sha256: str
+    kind: Literal["onboard", "firmware"]
+    rate: float
+    takes: Level = "pose"
+    lookaheads: tuple[float, ...] = ()
+
+    @property
+    def argument(self) -> str:
+        return self.name
+
+
+Controller = BuiltIn | Learned | Onboard
 
 
 def is_built_in(name: str, vehicle: Vehicle) -> bool:
@@ -71,7 +97,7 @@ def is_built_in(name: str, vehicle: Vehicle) -> bool:
 
 
 def rate_of(controller: Controller, vehicle: Vehicle) -> float:
-    return float(controller.manifest.rate if isinstance(controller, Learned) else vehicle.control_rate)
+    return float(vehicle.control_rate if isinstance(controller, BuiltIn) else controller.rate)
 
 
 def find_controller(name: str, vehicle: Vehicle, named_at: Place | None = None) -> Controller:

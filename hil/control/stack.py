@@ -6,7 +6,8 @@ from typing import Any
 from hil.control.chain import Chain, complete
 from hil.control.estimator import Estimator
 from hil.control.nominal import Nominal
-from hil.control.policy import Controller, Learned
+from hil.control.policy import Controller
+from hil.control.stage import Stage
 from hil.kernel.block import Block
 from hil.kernel.trace import Backend
 from hil.spec.airframe import no_measurements
@@ -17,7 +18,7 @@ from hil.spec.signals import Orders, Preview, Setpoint
 
 def lookaheads_of(*controllers: Controller) -> list[float]:
     """How far ahead the setpoint must be previewed. Controllers that fly in turn must agree on it."""
-    return max((c.manifest.lookaheads for c in controllers if isinstance(c, Learned)), key=len, default=[])
+    return max((list(controller.lookaheads) for controller in controllers), key=len)
 
 
 class Stack:
@@ -36,23 +37,34 @@ class Stack:
         self._estimate, self._filter = Block(estimate, count), Block(state, count)
         kept: list[Block[Any]] = [self._estimate, self._filter]
         self._update = backend(self._estimator.step, [self.measurements, self.command, *kept], kept)
-        blocks = (self._estimate, self.orders, self.command)
-        self._chains = {
-            role: Chain(controller, complete(controller, nominal, entry), blocks, backend)
-            for role, controller in controllers.items()
-        }
-        self._engaged: Role | None = None
+        self._backend = backend
+        self._chains: dict[str, Chain] = {}
+        for role, controller in controllers.items():
+            self.add(role, controller, complete(controller, nominal, entry))
+        self._engaged: str | None = None
+
+    def add(self, role: str, controller: Controller | None, stages: list[Stage]) -> None:
+        self._chains[role] = Chain(controller, stages, (self._estimate, self.orders, self.command), self._backend)
 
     def reset(self) -> None:
         self._engaged = None
 
-    def step(self, role: Role) -> None:
+    def load(self) -> None:
+        """Make each network now, where otherwise the tick on which it takes over would."""
+        for chain in self._chains.values():
+            chain.load()
+
+    def step(self, role: str) -> None:
         if self._engaged is None:
             estimate, state = self._estimator.start(self.measurements.read())
             self._estimate.write(estimate)
             self._filter.write(state)
         else:
             self._update()
+        self.control(role)
+
+    def control(self, role: str) -> None:
+        """From the estimate as it stands."""
         if role != self._engaged:
             self._engaged = role
             self._chains[role].start()

@@ -48,6 +48,16 @@ class Flight:
         }
         return replace(self, channels=channels, limits=limits, ending=self.ending[one], end_time=self.end_time[one])
 
+    def until(self, time: float) -> "Flight":
+        """As it stood then, with whatever ended it later left out."""
+        channels = {
+            name: Channel(times[inside := between(times, -np.inf, time)], values[:, inside])
+            for name, (times, values) in self.channels.items()
+        }
+        ending = np.where(self.end_time < time, self.ending, Ending.COMPLETED)
+        ending = np.where(ending == Ending.CUT_SHORT, Ending.COMPLETED, ending)
+        return replace(self, channels=channels, ending=ending, end_time=np.minimum(self.end_time, time))
+
     def held(self, name: str, time: np.ndarray) -> np.ndarray:
         """A channel's latest values at other times."""
         channel = self.channels[name]

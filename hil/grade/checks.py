@@ -1,21 +1,26 @@
 """Holds measurements against a scenario's expectations."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
+from hil.flight import Flight
 from hil.grade import statistics
 from hil.grade.measurements import Measured, measured_in
+from hil.grade.metrics import Request, measure
 from hil.grade.outcome import Check, Verdict
 from hil.grade.statistics import Comparison
+from hil.grade.tracking import Tracking
 from hil.spec.cases import Case
 from hil.spec.expectations import Expectation
 from hil.spec.signals import Ending
 from hil.spec.units import display
 
 _SAME_TIME = 1e-4  # s
+_SHORTEST_PART = 0.02  # s of a window
 _WHY_MISSING = {
     "rise_time": "it never reached 90 % of the step",
     "overshoot": "it never reached 90 % of the step",
@@ -73,11 +78,15 @@ def _missing(name: str, expectation: Expectation, measured: Measured) -> tuple[s
     return text, int(measured.index[(unexplained if unexplained.any() else missing).argmax()])
 
 
+def _bound(side: str, limit: float, kind: str) -> str:
+    return f"at {'most' if side == 'max' else 'least'} {display(limit, kind)}"
+
+
 def _limit_check(case: Case, name: str, side: Literal["max", "min"], measured: Measured, by_rate: bool) -> Check:
     expectation, values = case.scenario.expect[name], measured.values[name]
     limit, kind, rate = getattr(expectation, side), expectation.traits.kind, expectation.pass_rate
     where = f"{display(rate, 'ratio')} of trials" if rate else "every trial"
-    wanted = f"at {'most' if side == 'max' else 'least'} {display(limit, kind)} in {where}"
+    wanted = f"{_bound(side, limit, kind)} in {where}"
     check = Check(name, side, "fail", str(case.place("expect", name, side)), wanted, "")
     if missing := _missing(name, expectation, measured):
         return replace(check, verdict=_blame(case, measured, np.isnan(values)), measured=missing[0], trial=missing[1])
@@ -103,6 +112,25 @@ def absolute_checks(case: Case, measured: Measured, by_rate: bool = True) -> Ite
         for side in ("max", "min"):
             if getattr(expectation, side) is not None:
                 yield _limit_check(case, name, side, measured, by_rate)
+
+
+def failures_before(case: Case, flight: Flight, trial: int, time: float) -> Iterator[Check]:
+    """The limits that one flight had missed by `time`, whatever might have followed."""
+    tracking = Tracking(flight.until(time))
+    for name, expectation in case.scenario.expect.items():
+        start, end = case.scenario.window(expectation)
+        over, growing = end <= time, expectation.metric.endswith(("_max", "_rms"))
+        if expectation.own or expectation.pass_rate or not (over or (growing and time > start + _SHORTEST_PART)):
+            continue
+        (value,) = measure(tracking, Request(expectation.metric, start, min(end, time), expectation.within))
+        if expectation.metric.endswith("_rms") and not over:
+            value *= math.sqrt((time - start) / (end - start))  # as if the rest had been perfect
+        for side, sign in (("max", 1), ("min", -1))[: 1 + over]:
+            limit, kind = getattr(expectation, side), expectation.traits.kind
+            if limit is not None and not sign * (value - limit) <= 0:
+                place, wanted = case.place("expect", name, side), _bound(side, limit, kind)
+                text = f"{display(value, kind) if np.isfinite(value) else 'no value'} by {time:.2f} s already"
+                yield Check(name, "max" if sign > 0 else "min", "fail", str(place), wanted, text, trial, "wire")
 
 
 def comparisons(case: Case, policy: Measured, baseline: Measured) -> dict[str, Comparison]:

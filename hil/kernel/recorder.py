@@ -13,8 +13,15 @@ _VECTOR = np.dtype((np.void, 4 * LANES))  # NumPy then moves sixteen lanes as on
 class Recorder:
     def __init__(self, block: Block[Any], capacity: int) -> None:
         self._block = block
-        self._source = block.data.view(_VECTOR)[..., 0].T
-        self._log = np.empty((block.rows, capacity, len(block.data)), _VECTOR)
+        self._source: np.ndarray
+        self._log: np.ndarray
+        if block.count == 1:
+            # A lone vehicle may fly in real time, so its ticks lie together in memory that is paged in already.
+            self._source = block.data[0, :, :1]
+            self._log = np.full((capacity, block.rows, 1), np.nan, np.float32).swapaxes(0, 1)
+        else:
+            self._source = block.data.view(_VECTOR)[..., 0].T
+            self._log = np.empty((block.rows, capacity, len(block.data)), _VECTOR)
         self._length = 0
 
     def add(self) -> None:

@@ -18,10 +18,18 @@ def next_sequence(number: int) -> int:
     return (number + 1) % 256
 
 
+def frame_size(message: Message) -> int:
+    return len(message.get_msgbuf() or Framer(HARNESS).pack([message]))
+
+
 class Framer:
     def __init__(self, identity: tuple[int, int]) -> None:
         self._mav = mavlink.MAVLink(None, *identity)
         self._unfinished = b""
+
+    def unnumbered(self, message: Message) -> bytes:
+        """A frame that is never to arrive whole, and so leaves no gap in the numbers."""
+        return bytes(message.pack(self._mav))
 
     def pack(self, messages: Iterable[Message]) -> bytes:
         frames = []

@@ -1,150 +1,274 @@
-"""Byte streams: a serial port, the far side of a pseudo-terminal, and TCP."""
+"""Byte streams: a serial port, the far side of a pseudo-terminal, TCP and UDP."""
 
+import errno
 import os
 import select
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 import serial
 
-_CHUNK = 4096
+from hil.spec.errors import RigError
+
+_CHUNK = 65536
 _WRITE_TIMEOUT = 10.0
 POLL = 0.1  # s: how long a read waits before it returns nothing
 
 
-class LinkError(Exception):
+class LinkError(RigError):
     """The other end is gone or silent."""
 
 
 class Port(Protocol):
-    def read(self) -> bytes: ...
+    kind: str
+
+    def read(self, wait: float = POLL) -> bytes: ...
     def write(self, data: bytes) -> None: ...
+
+    def offer(self, data: bytes) -> None:
+        """Write without waiting. What does not fit is lost, as it is when a receiver overruns."""
+
     def close(self) -> None: ...
 
 
+def _failure(what: str, error: OSError) -> LinkError:
+    # pyserial's own text repeats the path twice.
+    reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
+    return LinkError(f"{what}: {reason}")
+
+
 @contextmanager
-def _failing_as(what: str) -> Iterator[None]:
+def failing_as(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        # pyserial's own text repeats the path twice.
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
-        raise LinkError(f"{what}: {reason}") from None
+        raise _failure(what, error) from None
 
 
-class SerialPort:
+def is_pseudo_terminal(path: str) -> bool:
+    return os.path.realpath(path).startswith(("/dev/pts/", "/dev/ttys"))
+
+
+class _Descriptor:
+    """What ports have in common on POSIX. No context managers here: these run in every real-time tick."""
+
+    _descriptor: int
+    _gone: str
+
+    def read(self, wait: float = POLL) -> bytes:
+        try:
+            if not select.select([self._descriptor], [], [], wait)[0]:
+                return b""
+            if data := os.read(self._descriptor, _CHUNK):
+                return data
+        except BlockingIOError:
+            return b""
+        except OSError as error:
+            raise _failure(self._gone, error) from None
+        raise LinkError(self._gone)
+
+    def offer(self, data: bytes) -> None:
+        try:
+            os.write(self._descriptor, data)
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise _failure(self._gone, error) from None
+
+
+class SerialPort(_Descriptor):
+    _gone = "the serial port closed or was unplugged"
+
     def __init__(self, path: str, baud: int) -> None:
         if os.path.isfile(path):
             raise LinkError(f"cannot open {path}: it is not a serial port")
-        with _failing_as(f"cannot open {path}"):
-            try:
-                self._serial = serial.Serial(path, baud, timeout=POLL, write_timeout=_WRITE_TIMEOUT)
-            except (ValueError, OverflowError):
-                raise LinkError(f"cannot open {path}: it does not run at {baud} baud") from None
+        try:
+            self._serial = serial.Serial(path, baud, timeout=POLL, write_timeout=_WRITE_TIMEOUT, exclusive=True)
+        except (ValueError, OverflowError):
+            raise LinkError(f"cannot open {path}: it does not run at {baud} baud") from None
+        except OSError as error:
+            if error.errno in (errno.EAGAIN, errno.EBUSY):
+                raise LinkError(f"cannot open {path}: it is busy, because another program has it open") from None
+            raise _failure(f"cannot open {path}", error) from None
+        self.kind = PseudoTerminal.kind if is_pseudo_terminal(path) else "serial port"
+        with suppress(ValueError, NotImplementedError, AttributeError):  # only some drivers have it
+            self._serial.set_low_latency_mode(True)  # or a USB adapter holds bytes back for 16 ms
+        if os.name == "posix":
+            self._descriptor = self._serial.fileno()
 
-    def read(self) -> bytes:
-        with _failing_as("the serial port closed"):
+    def read(self, wait: float = POLL) -> bytes:
+        if os.name == "posix":
+            return super().read(wait)
+        with failing_as(self._gone):
             first = self._serial.read(1)
             return first + self._serial.read(self._serial.in_waiting)
 
+    def offer(self, data: bytes) -> None:
+        (super().offer if os.name == "posix" else self.write)(data)
+
     def write(self, data: bytes) -> None:
-        with _failing_as("the serial port closed"):
+        with failing_as(self._gone):
             self._serial.write(data)
 
     def close(self) -> None:
         self._serial.close()
 
 
-class PseudoTerminal:
+class PseudoTerminal(_Descriptor):
     """Another process opens `address` as it would a serial port."""
 
     kind = "pseudo-terminal"
+    _gone = "the pseudo-terminal closed"
 
     def __init__(self) -> None:
         import tty  # not on Windows
 
         # Holding the far side open too keeps reads from failing until the other process has it.
-        self._near, self._far = os.openpty()
+        self._descriptor, self._far = os.openpty()
         tty.setraw(self._far)
-        os.set_blocking(self._near, False)
+        os.set_blocking(self._descriptor, False)
         self.address = os.ttyname(self._far)
 
-    def read(self) -> bytes:
-        with _failing_as("the pseudo-terminal closed"):
-            return os.read(self._near, _CHUNK) if select.select([self._near], [], [], POLL)[0] else b""
-
     def write(self, data: bytes) -> None:
-        with _failing_as("the pseudo-terminal closed"):
+        with failing_as(self._gone):
             while data:
-                if not select.select([], [self._near], [], _WRITE_TIMEOUT)[1]:
+                if not select.select([], [self._descriptor], [], _WRITE_TIMEOUT)[1]:
                     raise LinkError("the flight computer stopped reading")
-                data = data[os.write(self._near, data) :]
+                data = data[os.write(self._descriptor, data) :]
 
     def close(self) -> None:
-        os.close(self._near)
+        os.close(self._descriptor)
         os.close(self._far)
 
 
 class TcpPort:
+    kind = "TCP"
+    _gone = "the connection closed"
+
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection.settimeout(_WRITE_TIMEOUT)
+        connection.setblocking(False)
 
-    def read(self) -> bytes:
-        with _failing_as("the connection closed"):
-            if not select.select([self._socket], [], [], POLL)[0]:
+    def read(self, wait: float = POLL) -> bytes:
+        try:
+            if not select.select([self._socket], [], [], wait)[0]:
                 return b""
-            data = self._socket.recv(_CHUNK)
-        if not data:
-            raise LinkError("the connection closed")
-        return data
+            if data := self._socket.recv(_CHUNK):
+                return data
+        except OSError as error:
+            raise _failure(self._gone, error) from None
+        raise LinkError(self._gone)
+
+    def _send(self, data: bytes) -> int:
+        try:
+            return self._socket.send(data)
+        except BlockingIOError:
+            return 0
+        except OSError as error:
+            raise _failure(self._gone, error) from None
+
+    def offer(self, data: bytes) -> None:
+        self._send(data)
 
     def write(self, data: bytes) -> None:
-        with _failing_as("the connection closed"):
-            self._socket.sendall(data)
+        while data := data[self._send(data) :]:
+            if not select.select([], [self._socket], [], _WRITE_TIMEOUT)[1]:
+                raise LinkError("the other end stopped reading")
 
     def close(self) -> None:
         self._socket.close()
 
 
-class LoopbackServer:
-    """Waits on this machine for one connection to `address`."""
+class TcpServer:
+    """Waits for a connection to `address`. When that closes, one read or write fails, and it waits again."""
 
-    kind = "loopback TCP"
-
-    def __init__(self) -> None:
-        self._listener = socket.create_server(("127.0.0.1", 0))
+    def __init__(self, host: str = "127.0.0.1", number: int = 0) -> None:
+        self._listener = socket.create_server((host, number))
         self._peer: TcpPort | None = None
-        self.address = f"tcp:127.0.0.1:{self._listener.getsockname()[1]}"
+        self.kind = "loopback TCP" if host == "127.0.0.1" else "TCP"
+        self.address = f"tcp:{host}:{self._listener.getsockname()[1]}"
 
-    def read(self) -> bytes:
+    @property
+    def connected(self) -> bool:
+        return self._peer is not None
+
+    def _hang_up(self) -> None:
         if self._peer:
-            return self._peer.read()
-        if select.select([self._listener], [], [], POLL)[0]:
+            self._peer.close()
+        self._peer = None
+
+    def read(self, wait: float = POLL) -> bytes:
+        if self._peer:
+            try:
+                return self._peer.read(wait)
+            except LinkError:
+                self._hang_up()
+                raise
+        if select.select([self._listener], [], [], wait)[0]:
             self._peer = TcpPort(self._listener.accept()[0])
-            self._listener.close()
         return b""
 
+    def _send(self, data: bytes, waiting: bool) -> None:
+        try:
+            if self._peer:
+                (self._peer.write if waiting else self._peer.offer)(data)
+        except LinkError:
+            self._hang_up()
+            raise
+
     def write(self, data: bytes) -> None:
-        if not self._peer:
-            raise LinkError("nothing has connected")
-        self._peer.write(data)
+        self._send(data, waiting=True)
+
+    def offer(self, data: bytes) -> None:
+        self._send(data, waiting=False)
 
     def close(self) -> None:
         self._listener.close()
-        if self._peer:
-            self._peer.close()
+        self._hang_up()
 
 
-def open_port(address: str, baud: int) -> Port:
-    """A serial port's path, or tcp:HOST:PORT."""
-    if not address.startswith("tcp:"):
-        return SerialPort(address, baud)
-    host, _, number = address.removeprefix("tcp:").rpartition(":")
-    if not (host and number.isdecimal() and int(number) < 2**16):
-        raise LinkError(f"cannot open {address}: write a TCP address as tcp:HOST:PORT")
-    with _failing_as(f"cannot open {address}"):
-        return TcpPort(socket.create_connection((host, int(number)), _WRITE_TIMEOUT))
+class UdpPort:
+    """Sends to `address`; or listens there, and answers whoever spoke last."""
+
+    kind = "UDP"
+
+    def __init__(self, address: tuple[str, int], listening: bool) -> None:
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        try:
+            (self._socket.bind if listening else self._socket.connect)(address)
+        except OSError:
+            self._socket.close()
+            raise
+        self._socket.setblocking(False)
+        self._listening = listening
+        self._peer: tuple[str, int] | None = None
+
+    def read(self, wait: float = POLL) -> bytes:
+        try:
+            if not select.select([self._socket], [], [], wait)[0]:
+                return b""
+            data, self._peer = self._socket.recvfrom(_CHUNK)
+        except (ConnectionError, BlockingIOError):  # nobody listens yet, which shows as silence
+            return b""
+        except OSError as error:
+            raise _failure("the network failed", error) from None
+        return data
+
+    def offer(self, data: bytes) -> None:
+        try:
+            if not self._listening:
+                self._socket.send(data)
+            elif self._peer:
+                self._socket.sendto(data, self._peer)
+        except (ConnectionError, BlockingIOError):
+            pass
+        except OSError as error:
+            raise _failure("the network failed", error) from None
+
+    write = offer
+
+    def close(self) -> None:
+        self._socket.close()

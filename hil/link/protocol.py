@@ -4,7 +4,7 @@ Each message is written and read here, side by side, so that the two cannot drif
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
@@ -29,6 +29,7 @@ _PREVIEWS_PER_ARRAY = 9
 _OUTPUTS = 32
 _TEXT_LENGTH = 50
 _LOSS = "link: message lost"
+TIMING = "timing"
 
 
 def microseconds(time: float) -> int:
@@ -47,8 +48,34 @@ def _command(command: int, *parameters: float) -> Message:
     return mavlink.MAVLink_command_long_message(*COMPUTER, command, 0, *_padded(parameters, 7))
 
 
-def arming(armed: bool) -> Message:
-    return _command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, float(armed))
+def arming(armed: bool, real_time: bool = False) -> Message:
+    return _command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, float(armed), 0.0, float(real_time))
+
+
+def answers(message: Message, command: int) -> bool:
+    return bool(message.get_type() == "COMMAND_ACK" and message.command == command)
+
+
+def identity_request() -> Message:
+    return mavlink.MAVLink_param_ext_request_list_message(*COMPUTER)
+
+
+def identity(facts: Mapping[str, str]) -> list[Message]:
+    """What a computer runs, as parameters whose values are text."""
+    return [
+        mavlink.MAVLink_param_ext_value_message(
+            name.encode(), text.encode("ascii", "replace")[:128], mavlink.MAV_PARAM_EXT_TYPE_CUSTOM, len(facts), number
+        )
+        for number, (name, text) in enumerate(facts.items())
+    ]
+
+
+def timing_report(stamp: int, inference: float, withheld: float) -> Message:
+    return mavlink.MAVLink_debug_vect_message(TIMING.encode(), stamp, inference, withheld, 0.0)
+
+
+def harness_heartbeat() -> Message:
+    return mavlink.MAVLink_heartbeat_message(mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0, 3)
 
 
 def heartbeat(armed: bool) -> Message:
@@ -74,6 +101,10 @@ def ends_report(message: Message) -> bool:
     return bool(message.id == 0 or len(message.text) < _TEXT_LENGTH)
 
 
+def warning(text: str) -> Message:
+    return mavlink.MAVLink_statustext_message(mavlink.MAV_SEVERITY_WARNING, text.encode())
+
+
 def loss_report() -> Message:
     return mavlink.MAVLink_statustext_message(mavlink.MAV_SEVERITY_ERROR, _LOSS.encode())
 
@@ -87,6 +118,10 @@ class TickWriter:
 
     def __init__(self) -> None:
         self._sent: dict[str, Any] = {}
+
+    def refresh(self) -> None:
+        """Have the next tick carry every signal again, in case one was lost."""
+        self._sent = {"role": self._sent.get("role")}
 
     def _changed(self, name: str, value: Any) -> bool:
         changed = self._sent.get(name) != value
@@ -166,6 +201,7 @@ class TickReader:
 
     def tick(self, imu: Message) -> tuple[Measurements, Orders]:
         """Everything as of a HIL_SENSOR message."""
+        self._taken.setdefault("mocap_age", imu.time_usec)  # so that a pose that never came goes stale too
         self._sensed.update(
             {name: (imu.time_usec - taken) * 1e-6 for name, taken in self._taken.items()},
             gyro_body=swap_flu_frd(Vec3(imu.xgyro, imu.ygyro, imu.zgyro)),

@@ -1,6 +1,7 @@
 """Nested tuples of scalars. None marks a part that is absent."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from hil.maths.scalar import Scalar
@@ -20,6 +21,21 @@ def map_leaves(function: Callable[..., Scalar], tree: Tree, *others: Any) -> Tre
         return tree if tree is None else function(tree, *others)
     parts = [map_leaves(function, *group) for group in zip(tree, *others, strict=True)]
     return getattr(type(tree), "_make", tuple)(parts)  # type: ignore[return-value]
+
+
+def builder(shape: Tree) -> Callable[[Sequence[Scalar]], Tree]:
+    """`rebuild` for one shape, ten times as fast."""
+    kinds: dict[str, type] = {}
+    numbers = itertools.count()
+
+    def source(tree: Any) -> str:
+        if not isinstance(tree, tuple):
+            return "None" if tree is None else f"values[{next(numbers)}]"
+        kinds[name := f"kind{len(kinds)}"] = type(tree)
+        return f"new({name}, ({''.join(source(part) + ', ' for part in tree)}))"
+
+    built: Callable[[Sequence[Scalar]], Tree] = eval(f"lambda values: {source(shape)}", {"new": tuple.__new__, **kinds})
+    return built
 
 
 def rebuild(shape: Tree, values: Iterable[Scalar]) -> Tree:

@@ -8,7 +8,7 @@ import pytest
 
 from hil.plugin.session import Session
 from hil.run.batch import Match
-from hil.run.casting import Unfit
+from hil.run.station import Unfit
 from hil.spec.cases import read_cases
 from hil.spec.errors import InputError
 

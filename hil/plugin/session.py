@@ -42,14 +42,17 @@ class Session:
             config.invocation_params.dir / Path(reports).expanduser() if reports else config.rootpath / "reports"
         )
         self._on_worker = hasattr(config, "workerinput")
-        self._recording = not (self._on_worker or config.option.collectonly or config.option.setuponly)
+        listing = config.option.collectonly or config.option.setuponly
+        self._recording = not (self._on_worker or listing)
         try:
             self.options = Options(**given)
             # xdist has already given each core a process.
-            self.harness = Harness(self.options, workers=1 if self._on_worker else None)
+            self.harness = Harness(self.options, 1 if self._on_worker else None, flying=not listing)
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
         config.add_cleanup(self.harness.close)
+        if self.harness.station.resource and getattr(config.option, "dist", "no") != "no" and not listing:
+            raise pytest.UsageError(f"the rig {self.harness.rig.name} is for one process at a time. Leave out -n.")
         self._files: dict[str, Path] = {}
         self._bad_input: list[str] = []
         self._unfit: dict[str, str] = {}
@@ -68,7 +71,12 @@ class Session:
 
     @cached_property
     def _record(self) -> RunRecord:
-        rig = {**self.harness.rig.model_dump(mode="json"), "emulated": False}
+        settings, station = self.harness.rig, self.harness.station
+        rig = {
+            **settings.model_dump(mode="json"),
+            "clock": "wall" if settings.real_time else "lockstep",
+            "emulated": station.emulated,
+        }
         try:
             return RunRecord(self._reports, self._config.rootpath, rig, asdict(self.options))
         except InputError as error:
@@ -94,7 +102,8 @@ class Session:
 
     def check(self, test: pytest.Item, match: Match, own_id: str | None = None) -> dict[str, Any]:
         """`own_id` names a scenario that exists only in a Python test."""
-        result = self.harness.grade(match, self._progress(match.case.id))
+        folder = self._record.folder if self._recording else None
+        result = self.harness.grade(match, self._progress(match.case.id), folder)
         if own_id:
             result["id"] = own_id
             for check in (check for check in result["checks"] if "again" in check):

@@ -1,18 +1,19 @@
 """Flies trials in the simulator, with the controllers in this process or behind another pilot."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hil.control.chain import complete, entry_level
 from hil.control.nominal import Nominal
-from hil.control.policy import Controller, Learned, rate_of
+from hil.control.policy import Controller, Learned, Onboard, rate_of
 from hil.control.stack import Stack, lookaheads_of
 from hil.flight import Flight
 from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.physics.airframe import Command
+from hil.run.clock import Clock
 from hil.run.loop import Pilot, fly, schedule
 from hil.sim.plant import LONGEST_STEP, Simulator, Timeline
 from hil.spec.cases import Case
@@ -29,6 +30,7 @@ class Match:
     case: Case
     policy: Controller
     baseline: Controller
+    delays: Mapping[Role, float] = field(default_factory=dict)  # what a real link and computer add to each side
 
     def flying(self, side: Role) -> dict[Role, Controller]:
         """Who plays each role. On the baseline's side it also stands in for the policy, handovers included."""
@@ -49,6 +51,8 @@ class Match:
         return Nominal(self.case.vehicle, rate_of(self.flying(side)["policy"], self.case.vehicle))
 
     def stage_names(self, side: Role) -> list[str]:
+        if isinstance(self.flying(side)["policy"], Onboard):
+            return []
         stages = complete(self.flying(side)["policy"], self.nominal(side), self.entry)
         return list(dict.fromkeys(stage.name for stage in stages))
 
@@ -79,10 +83,14 @@ def simulate(
     pilot: Pilot | None = None,
     alive: Callable[[], None] = lambda: None,
     longest_step: float = LONGEST_STEP,
+    clock: Clock | None = None,
 ) -> Flight:
-    case, nominal = match.case, match.nominal(side)
+    case, nominal, clock = match.case, match.nominal(side), clock or Clock()
+    if delay := match.delays.get(side):
+        latency = trials.values.get("latency", np.full(len(trials), case.scenario.latency))
+        trials = replace(trials, values={**trials.values, "latency": latency + delay})
     lookaheads = lookaheads_of(*match.flying(side).values())
-    plan = schedule(trials.applied_to(case.scenario), 1 / nominal.dt, lookaheads, nominal.leans)
+    plan = schedule(trials.applied_to(case.scenario), 1 / nominal.dt, lookaheads, nominal.leans, clock.longest_tick)
     timeline = Timeline(plan.tick, len(plan.times) - 1)
     plant = Simulator(case, trials, timeline, plan.orders.setpoint, nominal.allocate_about_origin, longest_step)
-    return fly(case, plan, plant, pilot or LocalPilot(match, side, len(trials)), alive)
+    return fly(case, plan, plant, pilot or LocalPilot(match, side, len(trials)), clock, alive)

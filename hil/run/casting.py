@@ -10,7 +10,9 @@ from hil.control.nominal import Nominal
 from hil.control.policy import Controller, Learned, find_controller, is_built_in, rate_of
 from hil.run import jobs
 from hil.run.batch import Match
+from hil.run.chunks import SIDES
 from hil.run.options import Options
+from hil.run.station import Station, Unfit
 from hil.run.workers import WorkerLost, Workers
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
@@ -18,10 +20,6 @@ from hil.spec.document import Section, place_of
 from hil.spec.errors import InputError, Place
 from hil.spec.model import field_error
 from hil.spec.vehicle import Vehicle
-
-
-class Unfit(Exception):
-    """The scenario is not for the vehicle or the policy that the user chose. It is left out, and counted."""
 
 
 class Casting:
@@ -89,11 +87,15 @@ class Casting:
             self.check_once(found, case)
         return found
 
-    def match(self, case: Case) -> Match:
+    def match(self, case: Case, station: Station) -> Match:
         if not case.on_chosen_vehicle:
             raise Unfit(f"it is for {case.vehicle.name}, not {self._options.vehicle}")
         _check_setpoints(case)
-        match = Match(case, self._controller(case, "policy"), self._controller(case, "baseline"))
+        policy, baseline = (
+            station.controller(getattr(self._options, role), role, case) or self._controller(case, role)
+            for role in SIDES
+        )
+        match = Match(case, policy, baseline)
         _check_handover(match)
         for name, expectation in case.scenario.expect.items():
             if expectation.own:
@@ -128,7 +130,7 @@ def _check_handover(match: Match) -> None:
     policy, baseline, case = match.policy, match.baseline, match.case
     if not (case.scenario.switches and isinstance(baseline, Learned)):
         return
-    previews = policy.manifest.lookaheads if isinstance(policy, Learned) else []
+    previews = policy.lookaheads
     theirs = baseline.manifest.lookaheads
     if rate_of(policy, case.vehicle) != baseline.manifest.rate or (previews and theirs and previews != theirs):
         message = "controllers that fly in turn need the same rate and previews. Choose another baseline."

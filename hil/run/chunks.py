@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 
 import numpy as np
@@ -15,6 +15,7 @@ from hil.spec.conditions import Role
 
 SIDES: tuple[Role, ...] = ("policy", "baseline")
 _LARGEST_CHUNK = 512  # trials; more would spill out of the processor's cache
+_SINGLY_CHUNK = 8  # trials, where they fly one after another
 _SAMPLES_PER_CHUNK = 520_000  # ticks times trials, which bounds a worker's memory
 _WORTH_SHARING = 2000.0  # s flown by one side; less is done before another process has earned its memory
 _CHUNKS_AHEAD = 4  # per worker
@@ -23,11 +24,12 @@ Progress = Callable[[int, int], None]  # flights done, and in all
 
 
 class Batch:
-    """Both sides' trials in chunks, only a few of them queued at a time so that memory stays flat."""
+    """Trials in chunks, only a few of them queued at a time so that memory stays flat."""
 
-    def __init__(self, workers: Workers, match: Match, seed: int, count: int) -> None:
-        self._workers, self._match, self._seed, self._count = workers, match, seed, count
-        workers.in_parallel = count * match.case.scenario.duration > _WORTH_SHARING
+    def __init__(self, workers: Workers, match: Match, seed: int, count: int, sides: Sequence[Role]) -> None:
+        self._workers, self._match, self._seed, self._count, self._sides = workers, match, seed, count, sides
+        self._singly = match.case.scenario.has_link_faults
+        workers.in_parallel = self._singly or count * match.case.scenario.duration > _WORTH_SHARING
         self._waiting = self._chunks()
         self._flying: deque[tuple[Role, range, Future[Measured]]] = deque()
         self._lost: dict[Role, str] = {}
@@ -37,9 +39,9 @@ class Batch:
         rate = max(100.0, *(1 / self._match.nominal(side).dt for side in SIDES))
         fitting = int(_SAMPLES_PER_CHUNK / (self._match.case.scenario.duration * rate))
         shared_out = math.ceil(self._count / math.ceil(self._workers.count / len(SIDES)))
-        size = min(_LARGEST_CHUNK, max(fitting, 1), max(shared_out, 64))
+        size = min(_SINGLY_CHUNK if self._singly else _LARGEST_CHUNK, max(fitting, 1), max(shared_out, 64))
         for start in range(0, self._count, size):
-            for side in SIDES:
+            for side in self._sides:
                 yield side, range(start, min(start + size, self._count))
 
     def _top_up(self) -> None:
@@ -49,19 +51,19 @@ class Batch:
             self._flying.append((side, indices, self._workers.submit(jobs.fly_chunk, self._match, side, trials)))
 
     def finish(self, progress: Progress) -> dict[Role, Measured]:
-        parts: dict[Role, list[Measured]] = {side: [] for side in SIDES}
+        parts: dict[Role, list[Measured]] = {side: [] for side in self._sides}
         done = 0
         try:
             while self._flying:
                 side, indices, future = self._flying.popleft()
                 parts[side].append(self._result(side, indices, future))
                 done += len(indices)
-                progress(done, len(SIDES) * self._count)
+                progress(done, len(self._sides) * self._count)
                 self._top_up()
         finally:
             for _, _, future in self._flying:
                 future.cancel()
-        return {side: merged(parts[side]) for side in SIDES}
+        return {side: merged(parts[side]) for side in self._sides}
 
     def _result(self, side: Role, indices: range, future: Future[Measured]) -> Measured:
         # Once a controller has hung, waiting for it to hang in every other chunk would add nothing.

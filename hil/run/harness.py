@@ -1,25 +1,24 @@
-"""Grades scenarios on a rig: the batch in workers, and the first trials over the wire meanwhile."""
+"""Grades scenarios on a rig: trials over the wire, and the batch in workers."""
 
-import math
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from hil.flight import Flight
-from hil.grade.measurements import Measured
-from hil.grade.outcome import Check
-from hil.link.ports import LinkError
+from hil.grade.measurements import Measured, merged
 from hil.run import jobs
-from hil.run.batch import Match, simulate
+from hil.run.attempts import RIG_ERRORS, Attempts, explain
+from hil.run.batch import Match
 from hil.run.casting import Casting
-from hil.run.chunks import Batch, Progress
+from hil.run.chunks import SIDES, Batch, Progress
 from hil.run.options import Options
-from hil.run.result import WireFlight, scenario_record
-from hil.run.wire import LocalComputer, WirePilot, computer_command
+from hil.run.result import Graded, scenario_record
+from hil.run.stations import station_of
 from hil.run.workers import WorkerLost, Workers, available_cores
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
-from hil.spec.document import place_of
 from hil.spec.errors import InputError
 from hil.spec.rig import read_rig
 
@@ -27,12 +26,18 @@ _MAX_WORKERS = 16
 
 
 class Harness:
-    def __init__(self, options: Options | None = None, workers: int | None = None) -> None:
-        self.options = options or Options()
+    def __init__(self, options: Options | None = None, workers: int | None = None, flying: bool = True) -> None:
+        """Unless it is for `flying`, it takes no lock and touches no device."""
+        self.options, self._flying = options or Options(), flying
         self.rig, self._rig_written = read_rig(self.options.rig)
         self._workers = Workers(self.rig, workers or min(available_cores(), _MAX_WORKERS))
         self.casting = Casting(self.options, self._workers)
-        self._computer: LocalComputer | None = None
+        self.station = station_of(self.rig, self._rig_written, self.options, self.casting, self._workers)
+        self._lock = None
+        if flying and self.station.resource:
+            from hil.run.lock import RigLock
+
+            self._lock = RigLock(self.rig.name, self.station.resource)
 
     def __enter__(self) -> Self:
         return self
@@ -41,80 +46,59 @@ class Harness:
         self.close()
 
     def close(self) -> None:
-        self._drop_computer()
+        self.station.close()
         self._workers.close()
+        if self._lock:
+            self._lock.release()
 
     def match(self, case: Case) -> Match:
-        """Raises InputError for bad input, and Unfit for a scenario that the options leave out."""
-        match = self.casting.match(case)
-        self._policy_on_computer(match)
+        """Raises InputError for bad input, and Unfit for a scenario that the options or the rig leave out."""
+        match = self.casting.match(case, self.station)
+        if self._flying:
+            match = self.station.introduce(match)
+        self.station.admit(match)
         return match
 
     def fly(self, match: Match, side: Role, trials: range) -> Flight:
         """Whole flights, for a look at a few trials."""
+        drawn = match.case.trials(self.options.seed, trials)
         try:
-            return self._workers.submit(jobs.fly, match, side, match.case.trials(self.options.seed, trials)).result()
+            if self.station.flies_all(match, side):
+                return self.station.fly(match, side, drawn, None).flight
+            return self._workers.submit(jobs.fly, match, side, drawn).result()
         except WorkerLost as lost:
             raise InputError(f"{getattr(match, side).name} {lost}. Fix it.") from None
 
     def measure(self, match: Match, flight: Flight, trials: range) -> Measured:
         return self._workers.submit(jobs.measure, match.case, flight, np.array(trials)).result()
 
-    def grade(self, match: Match, progress: Progress = lambda done, total: None) -> dict[str, Any]:
-        """The scenario's entry in the run record."""
-        count = self.options.trials or match.case.scenario.trials
-        batch = Batch(self._workers, match, self.options.seed, count)
-        wire: list[WireFlight] = []
-        errors: list[Check] = []
+    def grade(
+        self, match: Match, progress: Progress = lambda done, total: None, run_folder: Path | None = None
+    ) -> dict[str, Any]:
+        """The scenario's entry in the run record. Logs, and wire flights that went wrong, are kept in the folder."""
+        rig, seed = self.rig, self.options.seed
+        wired = [side for side in SIDES if self.station.flies_all(match, side)]
+        batched = [side for side in SIDES if side not in wired]
+        count = match.case.scenario.trials
+        count = self.options.trials or (min(count, rig.trials) if wired and rig.trials else count)
+        plan = [(side, index) for index in range(count) for side in wired]
+        plan += [("policy", index) for index in range(min(rig.wire_trials, count)) if "policy" in batched]
+
+        # On the wall clock the batch waits: it needs the timing, and it would disturb it.
+        batch = None if rig.real_time else Batch(self._workers, match, seed, count, batched)
+        keep = run_folder and run_folder / "flights"
+        wire = Attempts(self.station, self._workers, rig, match, seed, keep).fly(plan, progress)
+        match = replace(match, delays=wire.delays())
+        sides: dict[Role, Measured] = {}
+        trouble = ""
         try:
-            for index in range(min(self.rig.wire_trials, count)):
-                wire.append(self._fly_over_wire(match, index, errors))
-                if errors or wire[-1].measured.fault:
-                    break
-        except (LinkError, WorkerLost, RuntimeError, InputError) as error:
-            errors.append(self._rig_error("the flight computer answers", error, "wire"))
-            self._drop_computer()
-        measured: dict[Role, Measured] = {}
-        try:
-            measured = batch.finish(progress)
-        except (WorkerLost, RuntimeError, InputError) as error:
-            errors.append(self._rig_error("every trial is flown and measured", error, "batch"))
-        if measured and measured["policy"].fault:
-            errors = []  # what stopped the policy in the batch is what took the flight computer with it
-        return scenario_record(match, self.options, count, measured, wire, errors)
-
-    def _rig_error(self, wanted: str, error: Exception | str, source: Any) -> Check:
-        text = f"a worker process {error}" if isinstance(error, WorkerLost) else str(error)
-        return Check("rig", "rig", "rig_error", str(self._rig_written.place), wanted, text, source=source)
-
-    def _policy_on_computer(self, match: Match) -> str:
-        name, vehicle = self.rig.computer.policy, match.case.vehicle
-        if not name:
-            return match.policy.argument
-        return self.casting.find(name, vehicle, place_of(self._rig_written, ["computer", "policy"])).argument
-
-    def _drop_computer(self) -> None:
-        if self._computer:
-            self._computer.close()
-        self._computer = None
-
-    def _fly_over_wire(self, match: Match, index: int, errors: list[Check]) -> WireFlight:
-        command = computer_command(self.rig, match, self._policy_on_computer(match))
-        if not self._computer or self._computer.command != command:
-            self._drop_computer()
-            self._computer = LocalComputer(self.rig, command)
-        transport, pilot, trials = self._computer.port.kind, WirePilot(self._computer, match), range(index, index + 1)
-        flight = simulate(match, "policy", match.case.trials(self.options.seed, trials), pilot)
-        if pilot.lost:
-            errors.append(self._rig_error("the flight computer answers", pilot.lost, "wire"))
-            self._drop_computer()
-        replayed = self._workers.submit(jobs.replay, match, *pilot.transcript)
-        measured = self.measure(match, flight, trials)
-        try:
-            mismatch = replayed.result()
-        except WorkerLost as lost:
-            if not (lost.in_policy and match.runs_users_code("policy")):
-                raise
-            mismatch = jobs.Mismatch(math.inf, 0, 0)
-        place = str(place_of(self._rig_written, ["computer"]))
-        return WireFlight(measured, mismatch, len(pilot.transcript.commands), transport, place, bool(pilot.lost))
+            sides = (batch or Batch(self._workers, match, seed, count, batched)).finish(progress)
+        except RIG_ERRORS as error:
+            trouble = explain(error)
+        if "policy" in sides and sides["policy"].fault:
+            wire.trouble = ""  # what stopped the policy in the batch is what took the flight computer with it
+        for side in wired:
+            if len(flown := wire.counted(side)) == count:
+                sides[side] = merged([attempt.measured for attempt in flown])
+        graded = Graded(match, count, sides, wired, wire, trouble)
+        return scenario_record(graded, self.options, rig, self._rig_written, self.station.section, run_folder)

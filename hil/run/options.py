@@ -26,9 +26,10 @@ class Options:
             if getattr(self, name) == "":
                 raise InputError(f"--{name} is empty. Give it a value, or leave the option out.")
 
-    def fly_again(self, case: Case, trial: int) -> str:
+    def fly_again(self, case: Case, trial: int, on_rig: bool, delay: float) -> str:
         """The command that flies one trial of this run on its own."""
         variant = case.id.removeprefix(scenario_id(case.file))
         words = ["hil", "fly", shown(case.file) + variant, f"--trial={trial}", f"--hil-seed={self.seed}"]
+        words += [f"--rig={self.rig}"] * on_rig + [f"--latency={1000 * delay:g}ms"] * bool(delay)
         given = {name: getattr(self, name) for name in ("policy", "baseline", "vehicle")}
         return shlex.join(words + [f"--{name}={value}" for name, value in given.items() if value])

@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 import psutil
+
+from hil.link.ports import LinkError
 
 # The cores are shared out by process, so no library may start a pool of its own.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -15,6 +19,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 # Leads the child's process group, and kills that group once our end of its input closes. Unlike
 # anything inside the child, this works when we get SIGKILL while the child is stuck in C code.
 _GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -KILL 0")
+_LONGEST_EXIT = 5.0  # s
 
 
 def python_module(name: str) -> list[str]:
@@ -24,14 +29,28 @@ def python_module(name: str) -> list[str]:
 class Child(subprocess.Popen[bytes]):
     """Its standard input stays open for as long as this process lives."""
 
-    def __init__(self, command: Sequence[str], stdout: int | IO[bytes], stderr: IO[bytes] | None = None) -> None:
-        environment = {**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    def __init__(
+        self,
+        command: Sequence[str],
+        stdout: int | IO[bytes],
+        stderr: IO[bytes] | None = None,
+        folder: Path | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        imports = os.pathsep.join(map(os.path.abspath, sys.path))
+        environment = {**os.environ, **_ONE_THREAD, "PYTHONPATH": imports, **(variables or {})}
         # In a group of its own, Ctrl-C reaches only us, and we decide when it stops.
         self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) if os.name == "posix" else None
         group = self._guard.pid if self._guard else None
         try:
             super().__init__(
-                command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, env=environment, process_group=group
+                command,
+                stdin=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=folder,
+                env=environment,
+                process_group=group,
             )
         except BaseException:
             self._end_group()
@@ -59,3 +78,42 @@ class Child(subprocess.Popen[bytes]):
             if pipe:
                 with suppress(OSError):
                     pipe.close()
+
+
+class Program:
+    """A child at the far end of a link, whose exit status and last words explain why that link failed."""
+
+    def __init__(
+        self, name: str, command: Sequence[str], folder: Path | None = None, variables: Mapping[str, str] | None = None
+    ) -> None:
+        self._name, self.console = name, tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        try:
+            self.child = Child(command, self.console, self.console, folder, variables)
+        except OSError as error:
+            self.console.close()
+            raise LinkError(f"cannot start {command[0]}: {error.strerror}") from None
+
+    def last_words(self) -> str:
+        self.console.seek(max(self.console.seek(0, os.SEEK_END) - 1000, 0))
+        lines = self.console.read().decode(errors="replace").strip().splitlines()
+        return f"; it last printed: {lines[-1]}" if lines else ""
+
+    def _exited(self) -> LinkError:
+        status = self.child.returncode
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return LinkError(f"{self._name} {how}{self.last_words()}")
+
+    def check_alive(self) -> None:
+        if self.child.poll() is not None:
+            raise self._exited()
+
+    def explained(self, error: LinkError, timeout: float) -> LinkError:
+        """A dying process closes its socket first, and its exit status says more."""
+        with suppress(subprocess.TimeoutExpired):
+            self.child.wait(min(timeout, _LONGEST_EXIT))
+            return self._exited()
+        return LinkError(f"{error}{self.last_words()}")
+
+    def close(self) -> None:
+        self.child.close()
+        self.console.close()

@@ -1,38 +1,39 @@
 """One graded scenario, as its entry in the run record."""
 
-import hashlib
-import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hil.control.policy import Learned
+from hil.control.policy import Learned, Onboard
 from hil.grade import checks
 from hil.grade.measurements import Measured, measured_in
 from hil.grade.outcome import Check, overall
 from hil.grade.statistics import Comparison, failure_rate_below
+from hil.grade.timing import BIN_EDGES, KINDS, Timing, timing_checks, too_slow
+from hil.run.attempts import REPLAY_TOLERANCE, Attempt, WireResult
 from hil.run.batch import Match
-from hil.run.jobs import Mismatch
+from hil.run.chunks import SIDES
 from hil.run.options import Options
-from hil.spec.cases import Case
+from hil.run.station import Mismatch
 from hil.spec.conditions import Role
-from hil.spec.document import canonical_path, split_path
+from hil.spec.document import Section, canonical_path, place_of, split_path
 from hil.spec.errors import shown
-from hil.spec.model import value_at
+from hil.spec.model import fingerprint, value_at
+from hil.spec.rig import Rig
 from hil.spec.signals import Ending
 from hil.spec.units import display, si_unit
 
-REPLAY_TOLERANCE = 1e-4  # of each command's range
 
-
-class WireFlight(NamedTuple):
-    measured: Measured
-    mismatch: Mismatch
-    ticks: int
-    transport: str
-    place: str  # of the computer, in the rig file
-    cut_short: bool  # by the rig
+class Graded(NamedTuple):
+    match: Match
+    trials: int
+    sides: dict[Role, Measured]  # less any whose trials the rig could not finish
+    wired: list[Role]  # the sides of which every trial crossed the wire
+    wire: WireResult
+    trouble: str  # why the batch did not finish
 
 
 def _numbers(values: Any, figures: int = 7) -> Any:
@@ -44,43 +45,107 @@ def _numbers(values: Any, figures: int = 7) -> Any:
     return listed if array.ndim else listed[0]
 
 
-def _wire_checks(match: Match, flight: WireFlight) -> list[Check]:
-    found = list(checks.absolute_checks(match.case, flight.measured, by_rate=False))
-    if flight.cut_short and flight.measured.ending[0] == Ending.PILOT_FAULT:
-        found = []  # the rig ended this flight; a crash from before that would stand
-    share, tick, actuator = flight.mismatch
+def _replay_check(match: Match, attempt: Attempt, mismatch: Mismatch, place: str) -> Check:
+    share, tick, actuator, ticks = mismatch
     limit = f"commands that match a local replay of {match.policy.name} to {REPLAY_TOLERANCE:g} of their range"
-    text = f"they differ by {share:.2g} at most, over {flight.ticks} ticks"
+    text = f"they differ by {share:.2g} at most, over {ticks} ticks"
     if share > REPLAY_TOLERANCE:
         text = f"actuator {actuator} differs by {share:.2g} at {tick * match.nominal('policy').dt:.2f} s. "
         text += "The computer runs other weights or other code, or the policy is not deterministic."
-    if flight.ticks:
-        verdict: Any = "fail" if share > REPLAY_TOLERANCE else "pass"
-        found.append(Check("replay", "replay", verdict, flight.place, limit, text, int(flight.measured.index[0])))
-    return [replace(check, source="wire") for check in found]
+    return Check("replay", "replay", "fail" if share > REPLAY_TOLERANCE else "pass", place, limit, text, attempt.trial)
 
 
-def _check_entry(check: Check, case: Case, options: Options) -> dict[str, Any]:
-    entry = asdict(check)
-    if check.trial is not None and check.verdict != "pass":
+def _flight_checks(graded: Graded, place: str) -> Iterator[Check]:
+    """Of the policy's flights over the wire, where they are not judged together as its trials."""
+    match, together = graded.match, "policy" in graded.wired and "policy" in graded.sides
+    for attempt in (attempt for attempt in graded.wire.attempts if attempt.side == "policy"):
+        yield from attempt.standing
+        if not (attempt.spoiled or together):
+            yield from checks.absolute_checks(match.case, attempt.measured, by_rate=False)
+        if (mismatch := attempt.wire.mismatch) and mismatch.ticks:
+            check = _replay_check(match, attempt, mismatch, place)
+            yield from [check] * (check.verdict == "fail" or not attempt.spoiled)
+
+
+def _timed(graded: Graded, limits: dict[str, float]) -> list[tuple[int, Timing]]:
+    """The policy's flights that count, and any spoiled one that was too slow all the same."""
+    return [
+        (attempt.trial, timing)
+        for attempt in graded.wire.attempts
+        if attempt.side == "policy" and (timing := attempt.wire.timing)
+        if not attempt.spoiled or too_slow(timing, limits)
+    ]
+
+
+def _timing_entries(timed: list[tuple[int, Timing]], limits: dict[str, float]) -> dict[str, Any]:
+    nothing = {"baseline": None, "ratio": None, "tie": False, "interval": None}
+    return {
+        name: {
+            "unit": si_unit(kind),
+            "kind": kind,
+            "policy": _numbers(max(timing.values[name] for _, timing in timed)),
+            **nothing,
+            "source": "wire",
+            "limit": limits[name],
+        }
+        for name, kind in (KINDS if timed else {}).items()
+    }
+
+
+def _histograms(timed: list[tuple[int, Timing]]) -> dict[str, Any]:
+    histograms = {}
+    for name in timed[0][1].histograms:
+        counts = np.sum([timing.histograms[name] for _, timing in timed], axis=0)
+        first, last = np.flatnonzero(counts)[[0, -1]]
+        histograms[name] = {
+            "edges": _numbers(BIN_EDGES[first : last + 2], 4),
+            "counts": counts[first : last + 1].tolist(),
+        }
+    return histograms
+
+
+def _wire_entry(attempt: Attempt, run_folder: Path | None) -> dict[str, Any]:
+    wire, measured = attempt.wire, attempt.measured
+    return {
+        "side": attempt.side,
+        "trial": attempt.trial,
+        "transport": wire.transport,
+        "ticks": wire.ticks,
+        "replay_error": _numbers(wire.mismatch.share) if wire.mismatch else None,
+        "ending": Ending(measured.ending[0]).name.lower(),
+        "metrics": {name: _numbers(values[0]) for name, values in measured.values.items()},
+        "timing": {name: _numbers(value) for name, value in wire.timing.values.items()} if wire.timing else None,
+        "spoiled": attempt.spoiled and {"at": _numbers(attempt.spoiled.time), "cause": attempt.spoiled.cause},
+        "disturbed": wire.doubt and wire.doubt.cause,
+        "reported": dict(wire.reported),
+        "messages": list(wire.messages),
+        "files": [file.relative_to(run_folder).as_posix() for file in wire.files if run_folder],
+    }
+
+
+def _check_entry(check: Check, graded: Graded, options: Options) -> dict[str, Any]:
+    entry, case = asdict(check), graded.match.case
+    if check.trial is not None and check.verdict != "pass" and check.kind != "timing":
         drawn = case.trials(options.seed, range(check.trial, check.trial + 1)).values
         entry["varied"] = {
             path: display(drawn[canonical_path(path)][0], value_at(case.scenario, split_path(path)).quantity.kind)
             for path in case.varied
         }
-        entry["again"] = options.fly_again(case, check.trial)
+        again = options.fly_again(case, check.trial, bool(graded.wired), graded.match.delays.get("policy", 0.0))
+        entry["again"] = again
     return entry
 
 
-def _metric_entry(name: str, kind: str, sides: dict[Role, Measured], compared: Comparison | None) -> dict[str, Any]:
+def _metric_entry(name: str, kind: str, graded: Graded, compared: Comparison | None) -> dict[str, Any]:
     bounded = compared and compared.low is not None and compared.high is not None
     return {
         "unit": si_unit(kind),
         "kind": kind,
-        **{side: _numbers(measured.values[name].mean(), 12) for side, measured in sides.items()},
+        **{side: _numbers(measured.values[name].mean(), 12) for side, measured in graded.sides.items()},
         "ratio": compared.ratio if compared else None,
         "tie": bool(compared and compared.tie),
         "interval": [compared.low, compared.high] if compared and bounded else None,
+        "source": "wire" if "policy" in graded.wired else "batch",
     }
 
 
@@ -89,9 +154,10 @@ def _controller_entry(match: Match, side: Role) -> dict[str, Any]:
     learned = isinstance(controller, Learned)
     return {
         "name": controller.name,
-        "kind": "policy" if learned else "classical",
+        "kind": controller.kind if isinstance(controller, Onboard) else "policy" if learned else "classical",
         "sha256": controller.sha256,
         "rate": 1 / match.nominal(side).dt,
+        "added_delay": match.delays.get(side, 0.0),
         "stages": match.stage_names(side),
         "manifest": controller.manifest.model_dump(mode="json", exclude={"examples"}, exclude_unset=True)
         if learned
@@ -112,22 +178,30 @@ def _plots(sides: dict[Role, Measured]) -> dict[str, Any]:
     return plots
 
 
-def _hash(inputs: Any) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
-
-
 def scenario_record(
-    match: Match, options: Options, count: int, sides: dict[Role, Measured], wire: list[WireFlight], errors: list[Check]
+    graded: Graded, options: Options, rig: Rig, rig_written: Section, section: str, run_folder: Path | None
 ) -> dict[str, Any]:
-    """`sides` is empty if the rig could not finish the batch."""
-    case, scenario = match.case, match.case.scenario
-    found, compared = list(errors), {}
+    """`section` is the part of the rig file that describes the far end of the wire."""
+    match, count, wire = graded.match, graded.trials, graded.wire
+    case, scenario, place = match.case, match.case.scenario, str(rig_written.place)
+    found, compared = [], {}
+    if wire.trouble:
+        wanted = f"the {'flight computer' if section == 'computer' else section} answers"
+        found.append(Check("rig", "rig", "rig_error", place, wanted, wire.trouble, source="wire"))
+    if graded.trouble:
+        found.append(Check("rig", "rig", "rig_error", place, "every trial is flown and measured", graded.trouble))
+    judged = list(checks.absolute_checks(case, graded.sides["policy"])) if "policy" in graded.sides else []
+    sides = {side: graded.sides[side] for side in SIDES} if len(graded.sides) == len(SIDES) else {}
     if sides:
         compared = checks.comparisons(case, sides["policy"], sides["baseline"])
-        found += checks.absolute_checks(case, sides["policy"])
-        found += checks.baseline_checks(case, sides["policy"], sides["baseline"], compared)
-    found += [check for flight in wire for check in _wire_checks(match, flight)]
-    verdict = overall(check.verdict for check in found)
+        judged += checks.baseline_checks(case, sides["policy"], sides["baseline"], compared)
+    found += [replace(check, source="wire") if "policy" in graded.wired else check for check in judged]
+    found += [replace(check, source="wire") for check in _flight_checks(graded, str(place_of(rig_written, [section])))]
+    limits = rig.timing.at(match.nominal("policy").dt)
+    timed = _timed(graded, limits)
+    found += timing_checks(timed, limits, str(place_of(rig_written, ["timing"])))
+    # Whatever else was said, a scenario that lacks trials does not pass.
+    verdict = overall([*(check.verdict for check in found), "pass" if sides else "rig_error"])
     crashes = {side: int(measured.crashed.sum()) for side, measured in sides.items()}
     inputs = scenario.model_dump(mode="json", by_alias=True, exclude_none=True)
     inputs["vary"] = {path: {spread.shape: list(spread.parameters)} for path, spread in case.varied.items()}
@@ -143,24 +217,23 @@ def scenario_record(
         "baseline_crashes": crashes.get("baseline", 0),
         "crash_rate_below": failure_rate_below(crashes["policy"], count) if sides else None,
         "metrics": {
-            name: _metric_entry(name, entry.traits.kind, sides, compared.get(name)) for name, entry in metrics.items()
+            **{
+                name: _metric_entry(name, entry.traits.kind, graded, compared.get(name))
+                for name, entry in metrics.items()
+            },
+            **{name: entry for name, entry in _timing_entries(timed, limits).items() if name not in metrics},
         },
-        "checks": [_check_entry(check, case, options) for check in found],
-        "wire": [
-            {
-                "trial": int(flight.measured.index[0]),
-                "transport": flight.transport,
-                "ticks": flight.ticks,
-                "replay_error": _numbers(flight.mismatch.share),
-                "ending": Ending(flight.measured.ending[0]).name.lower(),
-                "metrics": {name: _numbers(values[0]) for name, values in flight.measured.values.items()},
-            }
-            for flight in wire
-        ],
+        "checks": [_check_entry(check, graded, options) for check in found],
+        "wire": [_wire_entry(attempt, run_folder) for attempt in wire.attempts],
         "policy": _controller_entry(match, "policy"),
         "baseline": _controller_entry(match, "baseline"),
-        "vehicle": {"name": case.vehicle.name, "note": case.vehicle.note, "sha256": _hash(vehicle), "inputs": vehicle},
-        "sha256": _hash(inputs),
+        "vehicle": {
+            "name": case.vehicle.name,
+            "note": case.vehicle.note,
+            "sha256": case.vehicle.sha256,
+            "inputs": vehicle,
+        },
+        "sha256": fingerprint(inputs),
         "inputs": inputs,
         "window": [float(scenario.graded_from), float(scenario.duration)],
         "events": [[float(event.at), event.action] for event in scenario.events],
@@ -171,5 +244,5 @@ def scenario_record(
             }
             for side, measured in sides.items()
         },
-        "plots": _plots(sides),
+        "plots": {**_plots(sides), **({"timing": _histograms(timed)} if timed else {})},
     }

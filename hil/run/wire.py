@@ -1,198 +1,217 @@
-"""The pilot behind a port: a flight computer in a process of its own, spoken to in MAVLink."""
+"""The pilot behind a port: a flight computer, spoken to in MAVLink, in lockstep."""
 
-import os
-import re
-import subprocess
-import tempfile
-import time
+import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from hil.control.chain import PilotFault
-from hil.control.stack import lookaheads_of
 from hil.kernel.block import Block
 from hil.link import protocol
-from hil.link.framing import HARNESS, Framer, Message
-from hil.link.ports import LinkError, LoopbackServer, PseudoTerminal
-from hil.maths.tree import rebuild
+from hil.link.faults import Damage, FaultyLine
+from hil.link.framing import Message
+from hil.link.ports import LinkError
+from hil.maths.tree import builder
 from hil.physics.airframe import Command
-from hil.run import process
 from hil.run.batch import Match
-from hil.spec.airframe import command_range
+from hil.run.clock import LONGEST_TICK, Clock
+from hil.run.computers import Connection
+from hil.run.station import Upset
+from hil.run.traffic import blank_orders, traffic_of
+from hil.spec.airframe import command_range, no_measurements
 from hil.spec.conditions import Role
-from hil.spec.rig import Rig
-from hil.spec.signals import Measurements, Orders, Preview, Setpoint
+from hil.spec.signals import Measurements
+from hil.spec.trials import Trials
 
-_LONGEST_EXIT = 5.0  # s
-
-
-def computer_command(rig: Rig, match: Match, policy_argument: str) -> tuple[str, ...]:
-    """With {port} still to be filled in."""
-    vehicle = str(match.case.vehicle_written.place.file.absolute())
-    if rig.computer.command:
-        known = {
-            "vehicle": vehicle,
-            "policy": policy_argument,
-            "baseline": match.baseline.argument,
-            "level": match.entry,
-        }
-        return tuple(
-            re.sub(r"{(\w+)}", lambda name: known.get(name[1], name[0]), word) for word in rig.computer.command
-        )
-    return (
-        *process.python_module("hil"),
-        "computer",
-        "--port={port}",
-        f"--vehicle={vehicle}",
-        f"--policy={policy_argument}",
-        f"--level={match.entry}",
-        *[f"--baseline={match.baseline.argument}"] * ("baseline" in match.flying("policy")),
-        "--exit-with-parent",
-    )
-
-
-class LocalComputer:
-    def __init__(self, rig: Rig, command: Sequence[str]) -> None:
-        self.rig, self.command = rig, command
-        use_terminal = rig.computer.port == "pty" or (rig.computer.port == "auto" and hasattr(os, "openpty"))
-        self.port = PseudoTerminal() if use_terminal else LoopbackServer()
-        self._console = tempfile.TemporaryFile()  # noqa: SIM115
-        self._framer, self._ready = Framer(HARNESS), False
-        self._inbox: deque[Message] = deque()
-        try:
-            words = [word.replace("{port}", self.port.address) for word in command]
-            self._process = process.Child(words, self._console, self._console)
-        except OSError as error:
-            self._release()
-            raise LinkError(f"cannot start {command[0]}: {error.strerror}") from None
-
-    def send(self, messages: list[Message]) -> bytes:
-        if not self._ready:
-            self.wait_for(lambda message: message.get_type() == "HEARTBEAT", "heartbeat", self.rig.start_timeout)
-            self._ready = True
-        data = self._framer.pack(messages)
-        try:
-            self.port.write(data)
-        except LinkError as error:
-            raise self._broken(error) from None
-        return data
-
-    def wait_for(self, wanted: Callable[[Message], bool], what: str, timeout: float) -> Message:
-        deadline = time.monotonic() + timeout
-        while True:
-            late = time.monotonic() > deadline  # before reading, so that an answer that waited out a stall counts
-            if not self._inbox:
-                self._inbox.extend(self._framer.unpack(self._read()))
-            while self._inbox:
-                if wanted(message := self._inbox.popleft()):
-                    return message
-            if late:
-                raise LinkError(f"the flight computer sent no {what} within {timeout:g} s{self._last_words()}")
-
-    def _read(self) -> bytes:
-        try:
-            data = self.port.read()
-        except LinkError as error:
-            raise self._broken(error) from None
-        if not data and self._process.poll() is not None:
-            raise self._exited()
-        return data
-
-    def _broken(self, error: LinkError) -> LinkError:
-        """A dying process closes its socket first, and its exit status says more."""
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(min(self.rig.timeout, _LONGEST_EXIT))
-            return self._exited()
-        return LinkError(f"{error}{self._last_words()}")
-
-    def _exited(self) -> LinkError:
-        status = self._process.returncode
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        return LinkError(f"the flight computer {how}{self._last_words()}")
-
-    def _last_words(self) -> str:
-        self._console.seek(max(self._console.seek(0, os.SEEK_END) - 1000, 0))
-        lines = self._console.read().decode(errors="replace").strip().splitlines()
-        return f"; it last printed: {lines[-1]}" if lines else ""
-
-    def _release(self) -> None:
-        self.port.close()
-        self._console.close()
-
-    def close(self) -> None:
-        self._process.close()
-        self._release()
+_REFRESH = 0.1  # s between ticks that carry every signal, on a line that may lose some
+_FINE_TICK = 0.001  # s, to which a link's delay is resolved
+_MOST_MESSAGES = 100
+_SAME_TIME = 1e-9
 
 
 class Transcript(NamedTuple):
-    """One flight as it crossed the wire: the bytes of each tick, arming first, and each answer."""
+    """One flight as it crossed the wire."""
 
-    sent: list[bytes]
-    commands: list[Sequence[float]]
+    sent: bytes  # arming first
+    commands: np.ndarray  # (ticks, actuators)
+    answered: np.ndarray  # (ticks,)
 
 
-def _answers_arming(message: Message) -> bool:
-    return bool(message.get_type() == "COMMAND_ACK" and message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM)
+def disagreement(reported: Mapping[str, str], expected: Mapping[str, tuple[str, str]]) -> str:
+    for key, (value, name) in expected.items():
+        if reported.get(key, value).lower() != value:
+            what = key.removesuffix("_sha256")
+            theirs, ours = (f" ({text[:12]})" * (what != key) for text in (reported[key], value))
+            return (
+                f"the flight computer's {what} is {reported.get(what, 'another')}{theirs}, not {name}{ours}. "
+                "Give it the same files and options, and start it again"
+            )
+    return ""
 
 
 class WirePilot:
-    def __init__(self, computer: LocalComputer, match: Match) -> None:
-        self._computer = computer
+    real_time = False
+
+    def __init__(
+        self, computer: Connection, match: Match, trial: Trials, side: Role = "policy", clock: Clock | None = None
+    ) -> None:
+        scenario, traffic = trial.only(match.case.scenario), traffic_of(match, side)
+        delayed = scenario.link and scenario.link.delay + scenario.link.jitter > 0
+        self.clock = clock or Clock(_FINE_TICK if delayed else LONGEST_TICK)
+        self._computer, self._period = computer, traffic.period
         self._command = Block(command_range(match.case.vehicle)[0], 1)
-        self._orders = Orders(Setpoint(), (Preview(),) * len(lookaheads_of(*match.flying("policy").values())), 0.0)
+        self._applied = self._command.data[0, :, 0]
+        self._measurements_of = builder(no_measurements(match.case.vehicle))
+        self._orders_of = builder(blank_orders(match, side))
         self._last_orders: list[float] = []
-        self._writer = protocol.TickWriter()
-        self.transcript = Transcript([], [])
-        self._stamp, self._report = 0, ""
-        self.lost = ""  # why the link failed, if it did
+        self._writer, self._refresh_at = protocol.TickWriter(), 0.0
+        self._outbox: Sequence[tuple[Message, Damage | None]] = ()
+        self._lines = None
+        if scenario.has_link_faults:
+            self._lines = tuple(FaultyLine(scenario, int(trial.seed[0]), way) for way in ("up", "down"))
+        self._reboots = deque((event.at, event.at + event.reboot.duration) for event in scenario.events if event.reboot)
+        self._waking_at = 0.0  # when the computer, knowing nothing, is next told everything
+        self._planned = ticks = math.ceil(scenario.duration / self._period) + 1
+        self._sent, self._sent_size = bytearray(b"\xff" * (traffic.sent * (ticks + 100))), 0
+        self._commands = np.full((ticks, self._command.rows), np.nan, np.float32)
+        self._answered = np.full(ticks, False)
+        self._armed, self._report = False, ""
+        self.expected: Mapping[str, tuple[str, str]] = {}  # values that it must report, if any, and their names
+        self.reported: dict[str, str] = {}
+        self.messages: list[str] = []
+        self.lost: Upset | None = None  # set if the link failed, after which the connection is of no more use
+
+    @property
+    def transcript(self) -> Transcript:
+        return Transcript(bytes(self._sent[: self._sent_size]), self._commands, self._answered)
+
+    @property
+    def ticks(self) -> int:
+        return int(self._answered.sum())
+
+    def _note_sent(self, data: bytes) -> None:
+        start, self._sent_size = self._sent_size, self._sent_size + len(data)
+        self._sent[start : self._sent_size] = data
+
+    def _lose(self, error: LinkError) -> None:
+        self.lost = self.lost or Upset(self.clock.time, str(error))
 
     def prepare(self) -> None:
-        sent = self._computer.send([protocol.arming(True)])
-        if self._computer.wait_for(_answers_arming, "answer to arming", self._computer.rig.timeout).result:
+        def armed(message: Message) -> bool:
+            if message.get_type() == "PARAM_EXT_VALUE":
+                self.reported[message.param_id] = message.param_value
+            return protocol.answers(message, mavlink.MAV_CMD_COMPONENT_ARM_DISARM)
+
+        self._computer.greet()
+        self._note_sent(self._computer.send([protocol.arming(True, self.real_time)]))
+        self._armed = True
+        if self._computer.wait_for(armed, "answer to arming").result:
+            self._armed = False
             raise LinkError("the flight computer refused to arm")
-        self.transcript.sent.append(sent)
+        if problem := disagreement(self.reported, self.expected):
+            raise LinkError(problem)
 
     def send(self, time: float, measurements: Block[Measurements], orders: np.ndarray, role: Role) -> None:
-        sensed = rebuild(measurements.shape, measurements.data[0, :, 0].tolist())
+        sensed = measurements.data[0, :, 0].tolist()
+        if not time:  # until the first answer, the actuators go on as they are
+            self._command.write(measurements.read().actuators)
         if (values := orders[:, 0].tolist()) != self._last_orders:
-            self._orders, self._last_orders = rebuild(self._orders, values), values
-        self._stamp = protocol.microseconds(time)
-        self._unsent = self._writer.messages(time, sensed, self._orders, role)
+            self._orders, self._last_orders = self._orders_of(values), values
+        if self._reboots and self._lines and time + _SAME_TIME >= self._reboots[0][0]:
+            self._lines[0].put(time, [protocol.arming(True, self.real_time)])  # which makes it forget everything
+            self._waking_at = self._reboots.popleft()[1]
+        if waking := time + _SAME_TIME >= self._waking_at:
+            self._writer, self._waking_at = protocol.TickWriter(), math.inf
+        if (self.real_time or self._lines) and time + _SAME_TIME >= self._refresh_at:
+            self._writer.refresh()
+            self._refresh_at = time + _REFRESH
+        messages = self._writer.messages(time, self._measurements_of(sensed), self._orders, role)
+        if self._lines:
+            self._lines[0].put(time, messages, sure=waking)
+        else:
+            self._outbox = [(message, None) for message in messages]
 
-    def _is_answer(self, message: Message) -> bool:
+    def _tick_of(self, stamp: int) -> int | None:
+        tick = round((stamp - protocol.EPOCH_US) * 1e-6 / self._period)
+        ours = 0 <= tick < self._planned and abs(protocol.microseconds(tick * self._period) - stamp) <= 1
+        return tick if ours else None
+
+    def _outgoing(self) -> tuple[bytes, list[Message]]:
+        """The bytes that are due, and the messages that are whole among them."""
+        due, self._outbox = self._lines[0].take(self.clock.time) if self._lines else self._outbox, ()
+        if not due:
+            return b"", []
+        framer = self._computer.framer
+        data = b"".join(
+            damage.done_to(framer.unnumbered(message)) if damage else framer.pack([message]) for message, damage in due
+        )
+        self._note_sent(data)
+        return data, [message for message, damage in due if not damage]
+
+    def _take(self, message: Message) -> int | None:
+        """The tick that this answers, if it answers one."""
         kind = message.get_type()
+        if kind == "ACTUATOR_OUTPUT_STATUS":
+            if (tick := self._tick_of(message.time_usec)) is None or self._answered[tick]:
+                return None
+            self._commands[tick], self._answered[tick] = message.actuator[: self._command.rows], True
+            return tick
         if kind == "STATUSTEXT" and message.severity <= mavlink.MAV_SEVERITY_CRITICAL:
             self._report += message.text
             if protocol.ends_report(message):
                 raise PilotFault(self._report or "the flight computer reported a fault")
-        if protocol.reports_loss(message):
-            raise LinkError("the line lost or damaged a message to the flight computer")
-        if kind == "COMMAND_ACK" and message.result:
+        elif protocol.reports_loss(message):
+            self._note_loss()
+        elif kind == "STATUSTEXT" and len(self.messages) < _MOST_MESSAGES:
+            self.messages.append(f"{self.clock.time:.2f} s: {message.text}")
+        elif kind == "COMMAND_ACK" and message.result:
             raise LinkError("the flight computer refused to change mode")
-        return bool(kind == "ACTUATOR_OUTPUT_STATUS" and message.time_usec == self._stamp)
+        return None
+
+    def _note_loss(self) -> None:
+        raise LinkError("the line lost or damaged a message to the flight computer")
+
+    def _exchange(self) -> list[tuple[int, Message]]:
+        """Send what is due, and return the answers that are here now, each with its tick."""
+        data, whole = self._outgoing()
+        answers = []
+        if data:
+            self._computer.write(data)
+        for sample in (message for message in whole if message.get_type() == "HIL_SENSOR"):
+            tick = self._tick_of(sample.time_usec)
+            assert tick is not None
+            answer = self._computer.wait_for(lambda message: self._take(message) == tick, "command")  # noqa: B023
+            answers.append((tick, answer))
+        return answers
 
     def poll(self) -> Block[Command]:
         try:
-            self.transcript.sent.append(self._computer.send(self._unsent))
-            answer = self._computer.wait_for(self._is_answer, "command", self._computer.rig.timeout)
+            answers = self._exchange()
         except LinkError as error:
-            # Stopping as for a fault keeps the flight so far; `lost` says that the rig is to blame.
-            self.lost = str(error)
-            raise PilotFault(self.lost) from None
-        self.transcript.commands.append(answer.actuator[: self._command.rows])
-        self._command.data[0, :, 0] = self.transcript.commands[-1]
+            self._lose(error)
+            raise
+        if self._lines:
+            down, now = self._lines[1], self.clock.time
+            for tick, answer in answers:
+                down.put(now, [answer], drawn_at=tick * self._period)
+            answers = [(0, answer) for answer, damage in down.take(now) if not damage]
+        if answers:
+            self._applied[:] = answers[-1][1].actuator[: self._command.rows]
         return self._command
 
+    def _disarm(self) -> None:
+        self._computer.send([protocol.arming(False)])
+        self._computer.wait_for(
+            lambda message: protocol.answers(message, mavlink.MAV_CMD_COMPONENT_ARM_DISARM), "answer to disarming"
+        )
+
     def finish(self) -> None:
-        if self.lost or not self.transcript.sent:
-            return
-        try:
-            self._computer.send([protocol.arming(False)])
-            self._computer.wait_for(_answers_arming, "answer to disarming", self._computer.rig.timeout)
-        except LinkError as error:
-            self.lost = str(error)
+        if self._armed and not self.lost:
+            try:
+                self._disarm()
+            except LinkError as error:
+                self._lose(error)
+        self._armed = False

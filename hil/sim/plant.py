@@ -14,7 +14,7 @@ from hil.physics.airframe import Command
 from hil.sim import instruments, setup, surroundings, tick
 from hil.sim.layout import Layout, lay_out
 from hil.sim.setup import Trim
-from hil.sim.tick import Due, Truth
+from hil.sim.tick import Due, Fate, Truth
 from hil.spec.cases import Case
 from hil.spec.conditions import Event
 from hil.spec.signals import Measurements, Setpoint
@@ -126,6 +126,9 @@ class Simulator:
         self._step()
         self._ticks += 1
         self._look()
+
+    def all_ended(self) -> bool:
+        return bool(self._fate.read_table()[Fate._fields.index("ending")].all())
 
     def endings(self) -> tuple[np.ndarray, np.ndarray]:
         """For each trial: its Ending so far, and the time up to which it flew."""

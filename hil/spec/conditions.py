@@ -1,4 +1,4 @@
-"""What a scenario does to the vehicle: loads, air, and timed events."""
+"""What a scenario does to the vehicle: loads, air, the link, and timed events."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,7 +6,21 @@ from pydantic import BeforeValidator, model_validator
 
 from hil.maths.vector import ZERO, Vec3
 from hil.spec.errors import FieldError
-from hil.spec.model import Angle, Direction, Model, Period, Position, Share, Size, Speed, Time, Triple, number, vector
+from hil.spec.model import (
+    Angle,
+    Delay,
+    Direction,
+    Model,
+    Period,
+    Position,
+    Share,
+    Size,
+    Speed,
+    Time,
+    Triple,
+    number,
+    vector,
+)
 
 _WIND_AT_20_FEET = {"light": 7.7, "moderate": 15.4, "severe": 23.2}
 
@@ -58,6 +72,23 @@ class Charge(Model):
     charge: Annotated[float, number("ratio", low=0.1, high=1)] = 1.0
 
 
+class LinkFaults(Model):
+    """In each direction between the vehicle and its flight computer."""
+
+    delay: Delay = 0.0
+    jitter: Delay = 0.0  # up to this much more
+    loss: Share = 0.0  # of messages
+    corrupt: Share = 0.0  # of bytes
+
+
+class Outage(Model):
+    duration: Period
+
+
+class Blackout(Outage):
+    of: Literal["everything", "pose"] = "everything"
+
+
 class Initial(Model):
     """How the flight starts, where not trimmed at the first setpoint."""
 
@@ -104,6 +135,8 @@ class Event(Model):
     fan: Literal["on", "off"] | None = None
     drain: Flow | None = None
     engage: Role | None = None
+    blackout: Blackout | None = None
+    reboot: Outage | None = None
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:

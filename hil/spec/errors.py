@@ -33,6 +33,10 @@ class InputError(Exception):
         return f"{self.place}: {self.message}" if self.place else self.message
 
 
+class RigError(Exception):
+    """A part of the rig failed, which says nothing about the policy."""
+
+
 class FieldError(ValueError):
     """Raised while validating a part of a file. `path` leads on from that part to the culprit."""
 

@@ -1,5 +1,7 @@
 """The base of every file's model: field types with units, and validation errors with lines."""
 
+import hashlib
+import json
 import re
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -52,6 +54,10 @@ class Model(BaseModel):
             for key, value in written.items()
             if value != "none"
         }
+
+
+def fingerprint(inputs: Any) -> str:
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
 def number(kind: str, **limits: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hil.maths.rotation import from_euler
-from hil.spec.conditions import Bounds, Charge, Event, Fan, Initial, Liquid, Payload, Role, Wind
+from hil.spec.conditions import Bounds, Charge, Event, Fan, Initial, LinkFaults, Liquid, Payload, Role, Wind
 from hil.spec.errors import FieldError
 from hil.spec.expectations import LARGEST_TURN, STEP_METRICS, Expectation, named
 from hil.spec.model import Delay, Model, Time, number
@@ -39,6 +39,7 @@ class Scenario(Model):
     tank: Liquid | None = None
     battery: Charge | None = None
     latency: Delay = 0.0
+    link: LinkFaults | None = None
     events: tuple[Event, ...] = ()
     bounds: Bounds = Field(default_factory=Bounds)
     vary: dict[str, Any] = Field(default_factory=dict)
@@ -48,6 +49,10 @@ class Scenario(Model):
     @property
     def switches(self) -> list[tuple[float, Role]]:
         return [(event.at, event.engage) for event in self.events if event.engage]
+
+    @property
+    def has_link_faults(self) -> bool:
+        return bool(self.link) or any(event.blackout or event.reboot for event in self.events)
 
     @property
     def first_pilot(self) -> Role:
@@ -96,7 +101,7 @@ class Scenario(Model):
 
     @model_validator(mode="after")
     def _events(self) -> Self:
-        loaded, busy_until, last = self.payload is not None, {"gust": 0.0, "push": 0.0}, 0.0
+        loaded, busy_until, last = self.payload is not None, dict.fromkeys(("gust", "push", "reboot"), 0.0), 0.0
         for index, event in enumerate(self.events):
             problem = None
             if event.at < last:
@@ -111,7 +116,9 @@ class Scenario(Model):
                 problem = f"{self.actual.name} has no tank. Remove this event."
             elif event.engage and event.at == 0:
                 problem = "the other controller must fly first. Engage later than 0 s."
-            elif lasting := event.gust or event.push:
+            elif (event.blackout or event.reboot) and event.at == 0:
+                problem = "the flight computer must first see where it is. Start later than 0 s."
+            elif lasting := event.gust or event.push or event.reboot:
                 if event.at < busy_until[event.action] - 1e-9:
                     problem = f"the {event.action} before is not over yet. Start later."
                 busy_until[event.action] = event.at + lasting.duration

@@ -54,6 +54,7 @@ class Ending(IntEnum):
     OUT_OF_BOUNDS = 4
     BROWN_OUT = 5
     PILOT_FAULT = 6
+    CUT_SHORT = 7
 
     def __str__(self) -> str:
         return (
@@ -64,6 +65,7 @@ class Ending(IntEnum):
             "left the scenario's bounds",
             "the battery could not supply the power",
             "the controller stopped",
+            "the rig ended the flight",
         )[self]
 
 

@@ -5,6 +5,7 @@ A draw depends on the run's seed, the scenario's id, the trial's index and the f
 
 import hashlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -77,6 +78,16 @@ class Trials:
         for path, column in self.values.items():
             scenario = with_value(scenario, split_path(path), column)
         return scenario
+
+    def only(self, scenario: Scenario) -> Scenario:
+        """The scenario with the plain numbers of the one trial that this holds."""
+        for path, column in self.values.items():
+            scenario = with_value(scenario, split_path(path), column.item())
+        return scenario
+
+    def singly(self) -> Iterator["Trials"]:
+        for one in (slice(i, i + 1) for i in range(len(self))):
+            yield Trials(self.index[one], self.seed[one], {path: column[one] for path, column in self.values.items()})
 
 
 def draw(scenario: Scenario, varied: dict[str, Distribution], scenario_id: str, seed: int, indices: range) -> Trials:

@@ -119,6 +119,8 @@ def display(value: float, kind: str) -> str:
     unit = READABLE.get(kind, si_unit(kind))
     if kind == "length" and not 0.01 <= abs(value) < 1:
         unit = "m" if abs(value) >= 1 else "mm"
+    if kind == "time" and 0 < abs(value) < 0.1:
+        unit = "ms" if abs(value) >= 0.001 else "µs"
     if kind == "energy" and abs(value) >= 1000:
         unit = "kJ"
     return f"{float(f'{value / UNITS[kind][unit]:.3g}'):g} {unit}".strip()

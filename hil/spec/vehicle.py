@@ -25,6 +25,7 @@ from hil.spec.model import (
     Share,
     Size,
     Triple,
+    fingerprint,
     number,
     validate,
     vector,
@@ -176,6 +177,10 @@ class Vehicle(Model):
     policy: str = "indi"
     baseline: str = "pid"
     controllers: dict[str, Tuning] = Field(default_factory=dict)
+
+    @property
+    def sha256(self) -> str:
+        return fingerprint(self.model_dump(mode="json", exclude_none=True))
 
     @property
     def tilting(self) -> int:

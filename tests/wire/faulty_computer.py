@@ -7,8 +7,8 @@ import signal
 import sys
 from pathlib import Path
 
+from hil.link.addresses import open_port
 from hil.link.framing import COMPUTER, Framer
-from hil.link.ports import open_port
 
 fault, marker, address, vehicle, policy = sys.argv[1:]
 
@@ -38,6 +38,8 @@ class Line:
 
     def write(self, data):
         self._port.write(self._noise() + data + self._noise())
+
+    offer = write
 
 
 computer = importlib.import_module("hil.cli.computer")  # `hil.cli` has a function of the same name

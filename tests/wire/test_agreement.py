@@ -11,7 +11,8 @@ from hil.kernel.native import Native
 from hil.kernel.plain import plain
 from hil.maths.scalar import exp, sqrt, where
 from hil.run.batch import simulate
-from hil.run.wire import LocalComputer, WirePilot, computer_command
+from hil.run.computers import LocalComputer, computer_command
+from hil.run.wire import WirePilot
 from hil.spec.rig import Computer, Rig
 
 MOVE = [{"at": 0, "position": [0, 0, 2]}, {"at": 0.2, "over": 1.5, "position": [0.5, -0.3, 2.2], "yaw": "20 deg"}]
@@ -32,7 +33,7 @@ def test_the_wire_flies_the_trial_of_the_batch(name, port, transport):
     match, rig = make_match(make_case(**CASES[name]), "indi", "pid"), Rig(name="rig", computer=Computer(port=port))
     trials = match.case.trials(1, range(3, 4))
     with closing(LocalComputer(rig, computer_command(rig, match, "indi"))) as computer:
-        first, second = (simulate(match, "policy", trials, WirePilot(computer, match)) for _ in range(2))
+        first, second = (simulate(match, "policy", trials, WirePilot(computer, match, trials)) for _ in range(2))
     batch = simulate(match, "policy", match.case.trials(1, range(5)))
 
     assert computer.port.kind == transport

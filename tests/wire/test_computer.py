@@ -8,12 +8,13 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from helpers import make_case, make_match, run
-from hil.computer import FlightComputer
+from hil.computer.program import FlightComputer
 from hil.link import protocol
 from hil.link.framing import COMPUTER, HARNESS, Framer
 from hil.link.ports import PseudoTerminal
 from hil.run.batch import simulate
-from hil.run.wire import LocalComputer, WirePilot, computer_command
+from hil.run.computers import LocalComputer, computer_command
+from hil.run.wire import WirePilot
 from hil.spec.rig import Computer, Rig
 
 # `hil`, noting each import in a file, so that those made in flight are seen too.
@@ -31,7 +32,8 @@ def test_a_whole_flight_imports_nothing_heavy(tmp_path):
     options = ["--port={port}", "--vehicle={vehicle}", "--policy={policy}", "--baseline={baseline}", "--level={level}"]
     rig = Rig(name="rig", computer=Computer(command=(sys.executable, "-c", WATCHED, str(log), "computer", *options)))
     with closing(LocalComputer(rig, computer_command(rig, match, "indi"))) as computer:
-        flight = simulate(match, "policy", match.case.trials(1, range(1)), WirePilot(computer, match))
+        trial = match.case.trials(1, range(1))
+        flight = simulate(match, "policy", trial, WirePilot(computer, match, trial))
     imported = {name.partition(".")[0] for name in log.read_text().split()}
     assert not flight.crashed.any()
     assert {"pymavlink", "serial", "numpy"} <= imported
@@ -80,7 +82,7 @@ IMU = mavlink.MAVLink_hil_sensor_message(protocol.EPOCH_US, 0, 0, -9.81, *[0] * 
 
 def test_it_commands_only_while_armed(ask):
     assert ask(IMU) == []
-    assert ask(protocol.arming(True))[0].result == mavlink.MAV_RESULT_ACCEPTED
+    assert ask(protocol.arming(True))[-1].result == mavlink.MAV_RESULT_ACCEPTED
     assert [(answer.time_usec, answer.active) for answer in ask(IMU)] == [(protocol.EPOCH_US, 0b1111)]
     ask(protocol.arming(False))
     assert ask(IMU) == []
@@ -92,9 +94,10 @@ def test_it_refuses_what_it_cannot_do(ask):
     assert ask(order(mavlink.MAV_CMD_NAV_TAKEOFF))[0].result == mavlink.MAV_RESULT_UNSUPPORTED
 
 
-def test_a_lost_message_disarms_it_but_a_new_harness_may_arm_it(ask):
+def test_it_reports_a_lost_message_and_flies_on(ask):
     ask(protocol.arming(True))
-    assert ask(protocol.arming(True), lost_before=5)[0].result == mavlink.MAV_RESULT_ACCEPTED
+    assert ask(protocol.arming(True), lost_before=5)[-1].result == mavlink.MAV_RESULT_ACCEPTED
     assert all(ask(IMU)[0].get_type() == "ACTUATOR_OUTPUT_STATUS" for _ in range(300))  # the numbers wrap round
-    assert protocol.reports_loss(*ask(IMU, lost_before=1))
-    assert ask(IMU) == []
+    report, answer = ask(IMU, lost_before=1)
+    assert protocol.reports_loss(report)
+    assert [answer.get_type(), *(later.get_type() for later in ask(IMU))] == ["ACTUATOR_OUTPUT_STATUS"] * 2

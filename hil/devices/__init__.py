@@ -1,0 +1,1 @@
+"""Drivers for things that hil did not write."""

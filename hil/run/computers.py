@@ -1,0 +1,217 @@
+"""The ways to reach a flight computer: a process that we start, a board that runs already, or an object."""
+
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from pymavlink.dialects.v20 import common as mavlink
+
+from hil.computer.program import FlightComputer
+from hil.link import protocol
+from hil.link.addresses import open_port
+from hil.link.framing import COMPUTER, HARNESS, Framer, Message
+from hil.link.ports import POLL, LinkError, Port, PseudoTerminal, TcpServer, UdpPort
+from hil.run import process
+from hil.run.batch import Match
+from hil.spec.rig import DEFAULT_BAUD, Rig, expanded
+
+_AUTOPILOTS = {mavlink.MAV_AUTOPILOT_PX4: "PX4", mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA: "ArduPilot"}
+_IDENTITY_WAIT = 1.5  # s: a program need not say what it runs, and then this is spent
+
+
+def is_heartbeat(message: Message) -> bool:
+    return bool(message.get_type() == "HEARTBEAT" and message.type != mavlink.MAV_TYPE_GCS)
+
+
+def check_hil_mode(heartbeat: Message) -> None:
+    if name := _AUTOPILOTS.get(heartbeat.autopilot):
+        raise LinkError(f"refusing to arm: this is {name}, not a hil flight computer. Use an autopilot's rig")
+    if not heartbeat.base_mode & mavlink.MAV_MODE_FLAG_HIL_ENABLED:
+        raise LinkError("refusing to arm: its heartbeat does not say HIL mode, so real propellers may turn")
+
+
+class Connection:
+    on_this_host = True
+    modelled_baud: int | None = None  # where the port has no speed of its own
+
+    def __init__(self, port: Port, timeout: float) -> None:
+        self.port, self.timeout = port, timeout
+        self.framer = Framer(HARNESS)
+        self._inbox: deque[Message] = deque()
+
+    def greet(self) -> None:
+        """Wait until it may be armed."""
+
+    def explained(self, error: LinkError) -> LinkError:
+        return error
+
+    def check_alive(self) -> None:
+        pass
+
+    def read(self, wait: float = POLL) -> bytes:
+        try:
+            return self.port.read(wait)
+        except LinkError as error:
+            raise self.explained(error) from None
+
+    def write(self, data: bytes, waiting: bool = True) -> None:
+        try:
+            (self.port.write if waiting else self.port.offer)(data)
+        except LinkError as error:
+            raise self.explained(error) from None
+
+    def send(self, messages: list[Message]) -> bytes:
+        self.write(data := self.framer.pack(messages))
+        return data
+
+    def wait_for(self, wanted: Callable[[Message], bool], what: str, timeout: float | None = None) -> Message:
+        timeout, heard, understood = timeout or self.timeout, 0, False
+        deadline = time.monotonic() + timeout
+        while True:
+            late = time.monotonic() > deadline  # before reading, so that an answer that waited out a stall counts
+            if not self._inbox:
+                if not (data := self.read()):
+                    self.check_alive()
+                heard += len(data)
+                self._inbox.extend(self.framer.unpack(data))
+            while self._inbox:
+                understood = True
+                if wanted(message := self._inbox.popleft()):
+                    return message
+            if late:
+                noise = f"; {heard} bytes came and none was MAVLink 2, so the baud rate is wrong or the line is noisy"
+                raise self.silent(f"{what} within {timeout:g} s{noise if heard and not understood else ''}")
+
+    def silent(self, about: str) -> LinkError:
+        return LinkError(f"the flight computer sent no {about}")
+
+    def identity(self) -> dict[str, str]:
+        """What it says that it runs, which may be nothing."""
+        facts: dict[str, str] = {}
+
+        def complete(message: Message) -> bool:
+            if message.get_type() == "PARAM_EXT_VALUE":
+                facts[message.param_id] = message.param_value
+            return message.get_type() == "PARAM_EXT_VALUE" and len(facts) >= message.param_count
+
+        self.greet()
+        self.send([protocol.identity_request()])
+        try:
+            self.wait_for(complete, "whole answer to the question what it runs", _IDENTITY_WAIT)
+        except LinkError:
+            if facts:
+                raise
+        return facts
+
+    def close(self) -> None:
+        self.port.close()
+
+
+def computer_command(rig: Rig, match: Match, policy_argument: str) -> tuple[str, ...]:
+    """With {port} still to be filled in."""
+    vehicle = str(match.case.vehicle_written.place.file.absolute())
+    if rig.computer.command:
+        known = {
+            "vehicle": vehicle,
+            "policy": policy_argument,
+            "baseline": match.baseline.argument,
+            "level": match.entry,
+        }
+        return tuple(
+            re.sub(r"{(\w+)}", lambda name: known.get(name[1], name[0]), word) for word in rig.computer.command
+        )
+    return (
+        *process.python_module("hil"),
+        "computer",
+        "--port={port}",
+        f"--vehicle={vehicle}",
+        f"--policy={policy_argument}",
+        f"--level={match.entry}",
+        *[f"--baseline={match.baseline.argument}"] * ("baseline" in match.flying("policy")),
+        "--exit-with-parent",
+    )
+
+
+class LocalComputer(Connection):
+    def __init__(self, rig: Rig, command: Sequence[str]) -> None:
+        use_terminal = rig.computer.port == "pty" or (rig.computer.port == "auto" and hasattr(os, "openpty"))
+        port = PseudoTerminal() if use_terminal else TcpServer()
+        super().__init__(port, rig.timeout)
+        self.command, self.modelled_baud = command, rig.computer.baud or DEFAULT_BAUD
+        self._start_timeout: float | None = rig.start_timeout
+        try:
+            words = [word.replace("{port}", port.address) for word in command]
+            self._program = process.Program("the flight computer", words)
+        except BaseException:
+            port.close()
+            raise
+
+    def greet(self) -> None:
+        if self._start_timeout:
+            self.wait_for(is_heartbeat, "heartbeat", self._start_timeout)
+            self._start_timeout = None
+
+    def explained(self, error: LinkError) -> LinkError:
+        return self._program.explained(error, self.timeout)
+
+    def check_alive(self) -> None:
+        self._program.check_alive()
+
+    def silent(self, about: str) -> LinkError:
+        return LinkError(f"{super().silent(about)}{self._program.last_words()}")
+
+    def close(self) -> None:
+        self._program.close()
+        super().close()
+
+
+class AttachedComputer(Connection):
+    """Nothing but a heartbeat is written to it before it has shown that it is in HIL mode."""
+
+    on_this_host = False
+
+    def __init__(self, rig: Rig, baud: int | None = None) -> None:
+        address, baud = expanded(rig.computer.port), baud or rig.computer.baud
+        super().__init__(open_port(address, baud or DEFAULT_BAUD), rig.timeout)
+        if self.port.kind != "serial port":
+            self.modelled_baud = baud or (DEFAULT_BAUD if self.port.kind == PseudoTerminal.kind else None)
+        self._where = f"on {address}" + f" at {baud or DEFAULT_BAUD} baud" * (self.port.kind == "serial port")
+
+    def greet(self) -> None:
+        # Whatever waited in a buffer may be from before a reboot.
+        deadline = time.monotonic() + POLL
+        while self.read(0.0) and time.monotonic() < deadline:
+            pass
+        self._inbox.clear()
+        if isinstance(self.port, UdpPort):  # or it would not know where to send its heartbeats
+            self.send([protocol.harness_heartbeat()])
+        check_hil_mode(self.wait_for(is_heartbeat, "heartbeat"))
+
+    def silent(self, about: str) -> LinkError:
+        return LinkError(f"the flight computer {self._where} sent no {about}")
+
+
+class _DirectPort:
+    kind = "direct"
+
+    def __init__(self, computer: FlightComputer) -> None:
+        self._computer, self._framer, self._replies = computer, Framer(COMPUTER), b""
+
+    def read(self, wait: float = POLL) -> bytes:
+        data, self._replies = self._replies, b""
+        return data
+
+    def write(self, data: bytes) -> None:
+        for message in self._framer.unpack(data):
+            self._replies += self._framer.pack(self._computer.handle(message))
+
+    offer = write
+
+    def close(self) -> None:
+        pass
+
+
+def in_this_process(computer: FlightComputer) -> Connection:
+    return Connection(_DirectPort(computer), POLL)

@@ -1,0 +1,13 @@
+"""Chooses the station that a rig file describes."""
+
+from hil.run.casting import Casting
+from hil.run.computer_station import ComputerStation
+from hil.run.options import Options
+from hil.run.station import Station
+from hil.run.workers import Workers
+from hil.spec.document import Section
+from hil.spec.rig import Rig
+
+
+def station_of(rig: Rig, written: Section, options: Options, casting: Casting, workers: Workers) -> Station:
+    return ComputerStation(rig, written, options, casting, workers)
