@@ -1,4 +1,6 @@
-"""What flies when nothing else can: stop, sink at a steady speed, and stop the motors only on the ground."""
+"""What flies when nothing else can: stop, sink slowly, and stop the motors only on the ground."""
+
+from typing import Any
 
 from hil.control.chain import with_shared_stages
 from hil.control.estimator import Estimate
@@ -9,8 +11,10 @@ from hil.maths.scalar import GRAVITY, Scalar, maximum, where
 from hil.maths.vector import UP, ZERO
 from hil.spec.signals import Setpoint
 
-SINK_SPEED = 0.6  # m/s
-_SURE_AFTER = 0.5  # s
+_SINK_SPEED = 0.5  # m/s
+_HASTE = 0.06  # m/s²: more than the estimate drifts by, so that the vehicle cannot hang in the air
+_BRAKING = 1.5  # s
+_SURE_AFTER = 0.3  # s
 
 
 class Sink(Stage):
@@ -18,12 +22,16 @@ class Sink(Stage):
 
     name, takes, gives = "descent", "pose", "velocity"
 
-    def start(self, estimate: Estimate) -> Scalar:
-        return estimate.attitude.euler().z
+    def start(self, estimate: Estimate) -> tuple[Scalar, Scalar]:
+        return estimate.attitude.euler().z, 0.0
 
-    def step(self, memory: Scalar, estimate: Estimate, demand: Demand) -> tuple[Scalar, Demand]:
-        sinking = Setpoint(estimate.position_world, UP * -SINK_SPEED, ZERO, from_euler(0.0, 0.0, memory), ZERO)
-        return memory, demand._replace(setpoint=sinking, attitude_only=0.0)
+    def step(self, memory: tuple[Scalar, Scalar], estimate: Estimate, demand: Demand) -> tuple[Any, Demand]:
+        yaw, elapsed = memory
+        # That velocity soon drifts, and chasing it would tip the vehicle over on the ground. So brake, then stay level.
+        level = where(elapsed > _BRAKING, 1.0, 0.0)
+        velocity = UP * -(_SINK_SPEED + _HASTE * elapsed)
+        sinking = Setpoint(estimate.position_world, velocity, ZERO, from_euler(0.0, 0.0, yaw), ZERO)
+        return (yaw, elapsed + self.nominal.dt), demand._replace(setpoint=sinking, attitude_only=level)
 
 
 class Touchdown(Stage):

@@ -124,7 +124,9 @@ class Session:
         plugins = self._config.pluginmanager
 
         def report(done: int, total: int) -> None:
-            nonlocal said
+            nonlocal began, said
+            if not done:
+                began = said = time.monotonic()
             reporter, capture, now = (
                 plugins.get_plugin("terminalreporter"),
                 plugins.get_plugin("capturemanager"),
@@ -219,7 +221,7 @@ class Session:
         if "_record" not in vars(self) or not self._has_verdict(self._record):
             return
         run, write = self._record.data, terminalreporter.write_line
-        terminalreporter.section(f"hil: rig {run['rig']['name']}, seed {run['seed']}")
+        terminalreporter.section(f"hil: rig {summary.rig_label(run['rig'])}, seed {run['seed']}")
         for line, tone in terminal.table(run):
             write(line, **({_MARKUP[tone]: True} if tone else {}))
         for line in ("", *summary.notes(run), f"Report: {shown(self._record.folder / 'report.html')}"):

@@ -12,6 +12,11 @@ const ERRORS = {
   position: { title: "Position error", unit: "cm", scale: 100, parts: ["x", "y", "z"] },
   attitude: { title: "Attitude error", unit: "deg", scale: 180 / Math.PI, parts: ["roll", "pitch", "yaw"] },
 };
+const TIMES = {
+  round_trip: { name: "round trip", color: "#0b63c5", dash: "solid" },
+  inference_time: { name: "inference", color: "#146c36", dash: "dash" },
+  host_delay: { name: "added by the host, not graded", color: "#6b7280", dash: "dot" },
+};
 
 // Plotly reads markup in labels, and users' names must stay text.
 const plain = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%", "&#37;");
@@ -60,6 +65,25 @@ function drawScenario(parent, scenario) {
   }
 }
 
+function drawTiming(parent, { timing, period }) {
+  const traces = Object.entries(TIMES).filter(([key]) => timing[key]).map(([key, { name, ...line }]) => {
+    const { edges, counts } = timing[key];
+    // An empty bin has no place on a log axis, so it is drawn just below the axis.
+    const y = [0, ...counts, 0].map((count) => count || 0.1);
+    return { x: scaled([edges[0], ...edges], 1000), y, name, mode: "lines", line: { ...line, shape: "hv" } };
+  });
+  const most = Math.max(...traces.flatMap((trace) => trace.y)), deadline = 1000 * period;
+  traces.push({ x: [deadline, deadline], y: [0.1, 3 * most], name: "deadline", mode: "lines", line: { color: "#b3261e", width: 3 } });
+  Plotly.newPlot(parent, traces, {
+    title: { text: "Timing of each tick over the wire", font: { size: 14 }, x: 0.02, y: 0.97 },
+    height: 320,
+    margin: { l: 55, r: 15, t: 75, b: 40 },
+    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
+    xaxis: { type: "log", title: { text: "ms" }, tickvals: [0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 1000] },
+    yaxis: { type: "log", title: { text: "ticks" }, dtick: 1, range: [-0.3, Math.log10(2 * most)] },
+  }, CONFIG);
+}
+
 if (ratios.length) {
   const y = ratios.map((row) => plain(row.label));
   const bars = { symmetric: false, array: ratios.map((row) => row.interval[1] - row.ratio), arrayminus: ratios.map((row) => row.ratio - row.interval[0]) };
@@ -75,9 +99,13 @@ if (ratios.length) {
   }, CONFIG);
 }
 
-for (const details of document.querySelectorAll("details")) {
+for (const details of document.querySelectorAll("details[data-plots]")) {
   const parent = details.querySelector(".plots");
-  const draw = () => details.open && !parent.children.length && drawScenario(parent, plots[details.dataset.plots]);
+  const scenario = plots[details.dataset.plots], timing = details.querySelector(".timing");
+  const draw = () => {
+    if (details.open && !parent.children.length) drawScenario(parent, scenario);
+    if (details.open && timing && !timing.children.length) drawTiming(timing, scenario);
+  };
   details.addEventListener("toggle", draw);
   draw();
 }

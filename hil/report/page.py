@@ -26,6 +26,7 @@ def _plot_data(scenario: Entry) -> Entry:
     return {
         **scenario["plots"],
         "window": scenario["window"],
+        "period": 1 / scenario["policy"]["rate"],
         "events": scenario["events"],
         "names": {side: scenario[side]["name"] for side in ("policy", "baseline")},
     }

@@ -9,6 +9,7 @@ from hil.spec.units import display
 Entry = dict[str, Any]
 
 LABELS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "INCONCLUSIVE", "rig_error": "RIG ERROR"}
+_KIND_NOTES = {"classical": " (classical)", "onboard": " (on the flight computer)"}
 
 
 def counted(number: int, noun: str) -> str:
@@ -16,7 +17,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def controller_label(controller: Entry) -> str:
-    return str(controller["name"]) + " (classical)" * (controller["kind"] == "classical")
+    return str(controller["name"]) + _KIND_NOTES.get(controller["kind"], "")
+
+
+def rig_label(rig: Entry) -> str:
+    return str(rig["name"]) + " (EMULATED)" * rig["emulated"]
 
 
 def pairing(scenario: Entry) -> str:
@@ -36,7 +41,8 @@ class Row(NamedTuple):
 def metric_rows(scenario: Entry) -> list[Row]:
     rows = []
     for name, metric in scenario["metrics"].items():
-        written, kind = scenario["inputs"]["expect"].get(name, {}), metric["kind"]
+        timed, kind = "limit" in metric, metric["kind"]
+        written = {"max": metric["limit"], "timing": True} if timed else scenario["inputs"]["expect"].get(name, {})
         limits = [
             f"{sign} {display(written[key], kind)}" for key, sign in (("min", "≥"), ("max", "≤")) if key in written
         ]
@@ -83,6 +89,59 @@ def headline(run: Entry) -> str:
     return ", ".join([f"{counts['pass']} of {counted(len(scenarios), 'scenario')} passed", *others])
 
 
+def spoiled_flights(scenario: Entry) -> list[str]:
+    return [
+        f"trial {flight['trial']} of the {flight['side']}, at {spoiled['at']:.2f} s: {spoiled['cause']}"
+        for flight in scenario["wire"]
+        if (spoiled := flight["spoiled"])
+    ]
+
+
+def reported_text(flight: Entry) -> str:
+    return ", ".join(
+        f"{key} {value[:12] if key.endswith('sha256') else value}" for key, value in flight["reported"].items() if value
+    )
+
+
+def _far_end(rig: Entry, transport: str) -> str:
+    attached = rig["computer"]["port"] not in ("auto", "pty", "tcp")
+    who = (
+        "autopilot firmware"
+        if rig.get("firmware")
+        else "the flight computer"
+        if attached
+        else "a flight computer process"
+    )
+    hardware = (attached or transport == "serial port") and not rig["emulated"]
+    return f"{who}, over a {transport} link." + " No hardware took part." * (not hardware)
+
+
+def _sources(run: Entry) -> list[str]:
+    """Where the figures come from."""
+    scenarios, rig = run["scenarios"], run["rig"]
+    wire = [flight for scenario in scenarios for flight in scenario["wire"] if not flight["spoiled"]]
+    wired = [s for s in scenarios if any(m["source"] == "wire" and "limit" not in m for m in s["metrics"].values())]
+    said = []
+    if wire:
+        source = "Figures come from the simulator's batch"
+        if wired:
+            source = "The policy's figures come from its flights over the wire"
+            source += f" in {counted(len(wired), 'scenario')}, and otherwise from the batch" * (wired != scenarios)
+        pace = "on the wall clock" if rig["clock"] == "wall" else "in lockstep"
+        text = f"{source}. {counted(len(wire), 'trial')}{' also' * (not wired)} flew {pace} with "
+        said.append(text + _far_end(rig, wire[0]["transport"]))
+    elif any(scenario["trials"] for scenario in scenarios):
+        said.append("Figures come from the simulator's batch. No trial flew to its end over the wire.")
+    if delays := [s["policy"]["added_delay"] for s in scenarios if s["policy"]["added_delay"]]:
+        longest = display(max(delays), "time")
+        said.append(f"The batch flew with the measured link and computing time added: up to {longest}.")
+    if rig["emulated"]:
+        said.append("EMULATED: a program stood in for a device, so this run is no evidence about hardware.")
+    for scenario in scenarios:
+        said += [f"{scenario['id']}: the rig spoiled {text}." for text in spoiled_flights(scenario)[:3]]
+    return said
+
+
 def notes(run: Entry) -> list[str]:
     """What the verdict rests on, and what it leaves out."""
     scenarios, said = run["scenarios"], []
@@ -98,14 +157,7 @@ def notes(run: Entry) -> list[str]:
             f"({', '.join(sorted(set(classical)))}), not a learned policy. Grade yours with --policy."
         )
     said += sorted({f"{s['vehicle']['name']}: {s['vehicle']['note']}" for s in scenarios if s["vehicle"]["note"]})
-    wire = [flight for scenario in scenarios for flight in scenario["wire"]]
-    if wire:
-        said.append(
-            f"Figures come from the simulator's batch. {counted(len(wire), 'trial')} also flew in lockstep "
-            f"with a flight computer process, in MAVLink over a {wire[0]['transport']} link. No hardware took part."
-        )
-    elif scenarios:
-        said.append("Figures come from the simulator's batch. No trial flew over the wire.")
+    said += _sources(run)
     if clean := [s for s in scenarios if s["verdict"] == "pass"]:
         fewest = min(clean, key=lambda scenario: scenario["trials"])
         said.append(

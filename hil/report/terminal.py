@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from hil.report.summary import LABELS, Entry, metric_rows, pairing
+from hil.report.summary import LABELS, Entry, counted, metric_rows, pairing, spoiled_flights
 
 _HEADER = ("scenario / metric", "policy", "baseline", "ratio [interval]", "limits", "")
 _RIGHT_ALIGNED = (1, 2)
@@ -28,9 +28,11 @@ def _rows(scenario: Entry) -> Iterator[tuple[tuple[str, ...], str]]:
         for key, who in (("crashes", ""), ("baseline_crashes", "baseline "))
         if scenario[key]
     ]
+    if spoiled := spoiled_flights(scenario):
+        facts.append(f"{counted(len(spoiled), 'flight')} spoiled by the rig")
     yield (f"{scenario['id']}: {LABELS[scenario['verdict']]} ({', '.join(facts)})",), scenario["verdict"]
     for row in metric_rows(scenario):
-        if row.metric in scenario["inputs"]["expect"]:
+        if row.metric in scenario["inputs"]["expect"] or row.limits:
             missed = row.verdict not in ("", "pass")
             yield (f"  {row.metric}", *row[1:5], LABELS[row.verdict] if missed else ""), row.verdict if missed else ""
 

@@ -118,6 +118,7 @@ class Attempts:
 
     def fly(self, plan: Sequence[tuple[Role, int]], progress: Progress) -> WireResult:
         whole = WireResult()
+        progress(0, len(plan))
         for done, result in enumerate(self._in_order(plan), start=1):
             whole.attempts += result.attempts
             whole.trouble = result.trouble

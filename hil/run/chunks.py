@@ -52,7 +52,7 @@ class Batch:
 
     def finish(self, progress: Progress) -> dict[Role, Measured]:
         parts: dict[Role, list[Measured]] = {side: [] for side in self._sides}
-        done = 0
+        progress(done := 0, len(self._sides) * self._count)
         try:
             while self._flying:
                 side, indices, future = self._flying.popleft()

@@ -4,13 +4,17 @@ import os
 import pickle
 import queue
 import re
+import select
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 from hil.run import process
 from hil.spec.rig import Rig
@@ -30,22 +34,54 @@ class WorkerLost(Exception):
         self.in_policy = left or any(Path(file).parts[-3:-1] == ("hil", "control") for file, _ in frames)
 
 
+class WorkerPaused(WorkerLost):
+    """Its time ran out while the host held it still, which is no fault of the code that it ran."""
+
+    def __init__(self) -> None:
+        Exception.__init__(self, "was paused by the host for longer than the rig's timeout")
+        self.in_policy = False
+
+
 class _Worker:
     def __init__(self, rig: Rig) -> None:
         handle, name = tempfile.mkstemp(prefix="hil-worker-")
         self._dump, self._dump_path, self._timeout = os.fdopen(handle, "rb"), Path(name), rig.timeout
         command = [*process.python_module("hil.run.worker"), name, str(rig.timeout), str(rig.start_timeout)]
+        self._longest_pause = rig.start_timeout
         self.process = process.Child(command, subprocess.PIPE)
+
+    def _is_stopped(self) -> bool:
+        with suppress(psutil.Error):
+            return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+        return False
+
+    def _paused_before_answering(self) -> bool:
+        """For about as long as it takes to trip the watchdog."""
+        step, held, last_held = self._timeout / 10, 0.0, 0.0
+        while os.name == "posix":
+            began = time.monotonic()
+            answered = select.select([self.process.stdout], [], [], step)[0]
+            waited = time.monotonic() - began
+            last_held, held = held, held + waited if waited > 3 * step or self._is_stopped() else 0.0
+            if held > self._longest_pause and not answered:
+                self.process.kill()
+            if answered:
+                break
+        return max(held, last_held) > self._timeout / 2
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         assert self.process.stdin and self.process.stdout
+        paused = False
         try:
             self.process.stdin.write(pickle.dumps((function, arguments)))
             self.process.stdin.flush()
+            paused = self._paused_before_answering()
             outcome = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             status = self.process.wait()
             self.process.end()
+            if paused:
+                raise WorkerPaused from None
             raise WorkerLost(status, self._dump.read().decode(errors="replace"), self._timeout) from None
         if isinstance(outcome, Exception):
             raise outcome
@@ -85,11 +121,15 @@ class Workers:
         return worker
 
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        worker = self._free_worker()
-        try:
-            return None if self._closing else worker.call(function, arguments)
-        finally:
-            self._idle.put(worker)
+        for retries_left in range(self._rig.retries, -1, -1):
+            worker = self._free_worker()
+            try:
+                return None if self._closing else worker.call(function, arguments)
+            except WorkerPaused:
+                if not retries_left:
+                    raise
+            finally:
+                self._idle.put(worker)
 
     def close(self) -> None:
         self._closing = True
