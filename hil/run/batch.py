@@ -76,6 +76,13 @@ class LocalPilot:
         pass
 
 
+def delayed(match: Match, side: Role, trials: Trials) -> Trials:
+    if not (delay := match.delays.get(side)):
+        return trials
+    latency = trials.values.get("latency", np.full(len(trials), match.case.scenario.latency))
+    return replace(trials, values={**trials.values, "latency": latency + delay})
+
+
 def simulate(
     match: Match,
     side: Role,
@@ -86,9 +93,7 @@ def simulate(
     clock: Clock | None = None,
 ) -> Flight:
     case, nominal, clock = match.case, match.nominal(side), clock or Clock()
-    if delay := match.delays.get(side):
-        latency = trials.values.get("latency", np.full(len(trials), case.scenario.latency))
-        trials = replace(trials, values={**trials.values, "latency": latency + delay})
+    trials = delayed(match, side, trials)
     lookaheads = lookaheads_of(*match.flying(side).values())
     plan = schedule(trials.applied_to(case.scenario), 1 / nominal.dt, lookaheads, nominal.leans, clock.longest_tick)
     timeline = Timeline(plan.tick, len(plan.times) - 1)
