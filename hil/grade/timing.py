@@ -60,9 +60,12 @@ def shares_of(log: TimingLog, period: float, on_this_host: bool) -> Shares:
     inference = log.inference - log.withheld * on_this_host
     inference = np.where(np.isnan(inference), np.nanmedian(inference), inference)
     if on_this_host:
-        explained = log.wire + inference + _queueing(log.due, inference)
         # A delay that is there in every single tick is no stall.
-        own = np.minimum(own, explained + max((own - explained).min(), 0.0) + _HANDOVER_SHARE * period)
+        usual = max((own - log.wire - inference - _queueing(log.due, inference)).min(), 0.0)
+        done = log.due + own - log.wire
+        began = np.maximum(log.due, np.append(-np.inf, done[:-1]))
+        busy = np.clip(done - began, inference, inference + usual + _HANDOVER_SHARE * period)
+        own = np.minimum(own, log.wire + busy + _queueing(log.due, busy))
     return Shares(log.due, own, trip - own, inference)
 
 
@@ -92,7 +95,8 @@ def timing_of(shares: Shares, period: float, ticks: int, skipped: int, lost: int
         name: np.histogram(np.clip(times, BIN_EDGES[0], BIN_EDGES[-1]), BIN_EDGES)[0].tolist()
         for name, times in series.items()
     }
-    link = np.median(shares.own - shares.inference - _queueing(shares.due, shares.inference))
+    unqueued = np.append(True, (shares.due + shares.own)[:-1] <= shares.due[1:])
+    link = np.median((shares.own - shares.inference)[unqueued])
     return Timing(values, histograms, max(float(link), 0.0), float(shares.inference.mean()))
 
 

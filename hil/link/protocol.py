@@ -4,7 +4,7 @@ Each message is written and read here, side by side, so that the two cannot drif
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
@@ -12,7 +12,7 @@ from pymavlink.dialects.v20 import common as mavlink
 from hil.link.framing import COMPUTER, Message
 from hil.maths.frames import swap_attitude, swap_enu_ned, swap_flu_frd
 from hil.maths.rotation import Quat
-from hil.maths.tree import leaves, rebuild
+from hil.maths.tree import rebuild
 from hil.maths.vector import Vec3
 from hil.spec.conditions import Role
 from hil.spec.signals import Measurements, Orders, Preview, Setpoint
@@ -38,6 +38,10 @@ def microseconds(time: float) -> int:
 
 def _padded(values: Sequence[float], length: int) -> list[float]:
     return [*values, *[0.0] * (length - len(values))]
+
+
+def _in_ned(vectors: Iterable[Vec3]) -> list[float]:
+    return [part for vector in vectors for part in swap_enu_ned(vector)]
 
 
 def _array(stamp: int, name: bytes, number: int, values: Sequence[float]) -> Message:
@@ -149,17 +153,16 @@ class TickWriter:
         if sensed.tank_liquid is not None and self._changed("tank", sensed.tank_liquid):
             out.append(mavlink.MAVLink_named_value_float_message(now // 1000, b"tank", sensed.tank_liquid))
         if self._changed("actuators", sensed.actuators):
-            out.append(_array(now, b"actuators", 0, leaves(sensed.actuators)))
+            speeds, tilts = sensed.actuators
+            out.append(_array(now, b"actuators", 0, [*speeds, *(tilt for tilt in tilts if tilt is not None)]))
         inertial = (*swap_flu_frd(sensed.accelerometer_body), *swap_flu_frd(sensed.gyro_body))
         return [*out, mavlink.MAVLink_hil_sensor_message(now, *inertial, *[0.0] * 7, _ACCELEROMETER_AND_GYRO)]
 
     def _orders(self, now: int, orders: Orders) -> list[Message]:
         target = orders.setpoint
-        motion = leaves(
-            tuple(map(swap_enu_ned, (target.position_world, target.velocity_world, target.acceleration_world)))
-        )
+        motion = _in_ned((target.position_world, target.velocity_world, target.acceleration_world))
         mask = _IGNORE_YAW | (_IGNORE_HORIZONTAL if orders.attitude_only else 0)
-        ahead = leaves(tuple(swap_enu_ned(vector) for preview in orders.previews for vector in preview))
+        ahead = _in_ned(vector for preview in orders.previews for vector in preview)
         size = 6 * _PREVIEWS_PER_ARRAY
         return [
             mavlink.MAVLink_set_position_target_local_ned_message(

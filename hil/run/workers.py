@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import psutil
 
@@ -55,12 +55,12 @@ class _Worker:
             return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
         return False
 
-    def _paused_before_answering(self) -> bool:
+    def _paused_before_answering(self, results: IO[bytes]) -> bool:
         """For about as long as it takes to trip the watchdog."""
         step, held, last_held = self._timeout / 10, 0.0, 0.0
         while os.name == "posix":
             began = time.monotonic()
-            answered = select.select([self.process.stdout], [], [], step)[0]
+            answered = select.select([results], [], [], step)[0]
             waited = time.monotonic() - began
             last_held, held = held, held + waited if waited > 3 * step or self._is_stopped() else 0.0
             if held > self._longest_pause and not answered:
@@ -75,7 +75,7 @@ class _Worker:
         try:
             self.process.stdin.write(pickle.dumps((function, arguments)))
             self.process.stdin.flush()
-            paused = self._paused_before_answering()
+            paused = self._paused_before_answering(self.process.stdout)
             outcome = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             status = self.process.wait()

@@ -1,4 +1,6 @@
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,8 @@ def harness(tmp_path):
     """Makes a Harness on a rig file with these keys."""
     made = []
 
-    def make(policy="indi", **rig):
-        options = Options(str(write(tmp_path, "rig.yaml", rig)), policy, baseline="pid", trials=1)
+    def make(policy="indi", count=1, **rig):
+        options = Options(str(write(tmp_path, "rig.yaml", rig)), policy, baseline="pid", trials=count)
         made.append(Harness(options, workers=1))
         return made[-1]
 
@@ -36,9 +38,12 @@ def throttle_policy(tmp_path):
 
     def make(name, throttle=0.77, statement="pass"):
         source = f"""
+            import os, signal, subprocess, sys, time
+            from pathlib import Path
             import numpy as np
 
             class Policy:
+                calls = 0
                 manifest = {{
                     "vehicles": "x500",
                     "rate": 100,
@@ -47,6 +52,8 @@ def throttle_policy(tmp_path):
                 }}
 
                 def __call__(self, position):
+                    self.calls += 1
+                    on_board = "computer" in sys.argv
                     if position[0, 2] > 1:  # in flight, and not while it is being checked
                         {statement}
                     return np.full((len(position), 4), {throttle})
@@ -54,3 +61,27 @@ def throttle_policy(tmp_path):
         return f"{write(tmp_path, f'{name}.py', source)}:Policy"
 
     return make
+
+
+@pytest.fixture
+def board(tmp_path):
+    """Starts a board and returns its port. What it receives goes to `received` in the test's folder."""
+    started = []
+
+    def start(fault="none", vehicle="x500", policy="indi"):
+        (tmp_path / "received").touch()
+        words = [sys.executable, Path(__file__).with_name("board.py"), fault, tmp_path / "received", vehicle, policy]
+        started.append(subprocess.Popen(words, stdout=subprocess.PIPE, text=True))
+        return started[-1].stdout.readline().strip()
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(autouse=True)
+def own_locks(tmp_path, monkeypatch):
+    """Tests that run side by side must not wait for each other's rigs."""
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)

@@ -9,6 +9,7 @@ import sys
 
 import numpy as np
 import pytest
+from pymavlink.dialects.v20 import common as mavlink
 
 from hil.link import protocol
 from hil.link.framing import COMPUTER, HARNESS, Framer
@@ -153,3 +154,15 @@ def test_a_damaged_frame_costs_only_itself():
         flipped = first[:at] + bytes([first[at] ^ 0x80]) + first[at + 1 :]
         for damaged in (flipped, first[:at] + first[at + 1 :]):
             assert [message.time_usec for message in Framer(HARNESS).unpack(damaged + second)] == [2]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_message_of_the_dialect_is_framed_and_read_as_pymavlink_does(seed):
+    draw = random.Random(seed)
+    for kind in mavlink.mavlink_map.values():
+        payload = bytes(draw.randrange(1, 127) * (draw.random() < 0.7) for _ in range(kind.unpacker.size))
+        reference = mavlink.MAVLink(None, *HARNESS)
+        frame = mavlink.MAVLink_message(kind.id, kind.msgname)._pack(reference, kind.crc_extra, payload)
+        theirs, (ours,) = reference.decode(bytearray(frame)), Framer(COMPUTER).unpack(frame)
+        assert (ours.to_dict(), ours.get_header().pack()) == (theirs.to_dict(), theirs.get_header().pack())
+        assert Framer(HARNESS).pack([ours]) == theirs.pack(reference) == frame
