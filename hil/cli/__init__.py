@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from hil.cli import emulate
 from hil.spec.errors import InputError, RigError
 
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(emulate.app, name="emulate")
 
 Policy = Annotated[str | None, typer.Option(help="A .onnx, .pt2 or manifest file, module:factory, or a built-in name.")]
 Baseline = Annotated[str | None, typer.Option(help="The controller to compare with.")]

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from hil.devices.operator import Operator
 from hil.flight import Flight
 from hil.grade.measurements import Measured, merged
 from hil.run import jobs
@@ -32,7 +33,8 @@ class Harness:
         self.rig, self._rig_written = read_rig(self.options.rig)
         self._workers = Workers(self.rig, workers or min(available_cores(), _MAX_WORKERS))
         self.casting = Casting(self.options, self._workers)
-        self.station = station_of(self.rig, self._rig_written, self.options, self.casting, self._workers)
+        self.operator = Operator()
+        self.station = station_of(self.rig, self._rig_written, self.options, self.casting, self._workers, self.operator)
         self._lock = None
         if flying and self.station.resource:
             from hil.run.lock import RigLock

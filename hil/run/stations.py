@@ -1,5 +1,6 @@
 """Chooses the station that a rig file describes."""
 
+from hil.devices.operator import Operator
 from hil.run.casting import Casting
 from hil.run.computer_station import ComputerStation
 from hil.run.options import Options
@@ -9,5 +10,7 @@ from hil.spec.document import Section
 from hil.spec.rig import Rig
 
 
-def station_of(rig: Rig, written: Section, options: Options, casting: Casting, workers: Workers) -> Station:
+def station_of(
+    rig: Rig, written: Section, options: Options, casting: Casting, workers: Workers, operator: Operator
+) -> Station:
     return ComputerStation(rig, written, options, casting, workers)
