@@ -43,8 +43,12 @@ class Stack:
             self.add(role, controller, complete(controller, nominal, entry))
         self._engaged: str | None = None
 
-    def add(self, role: str, controller: Controller | None, stages: list[Stage]) -> None:
-        self._chains[role] = Chain(controller, stages, (self._estimate, self.orders, self.command), self._backend)
+    def add(
+        self, role: str, controller: Controller | None, stages: list[Stage], output: Block[Any] | None = None
+    ) -> None:
+        """Stages that stop short of the actuators write to `output`, and the caller keeps `command` up to date."""
+        blocks = self._estimate, self.orders, output or self.command
+        self._chains[role] = Chain(controller, stages, blocks, self._backend)
 
     def reset(self) -> None:
         self._engaged = None

@@ -38,6 +38,11 @@ def walked(bias: Vec3, noise: InertialNoise, dt: float, draws: Vec3) -> Vec3:
     return bias + draws * (noise.walk * dt**0.5)
 
 
+def air_pressure(altitude: Scalar) -> Scalar:
+    """In the standard atmosphere, at a height above sea level."""
+    return 101325.0 * (1.0 - 2.25577e-5 * altitude) ** 5.25588
+
+
 def ahrs_reading(attitude: Quat, error: Vec3, resolution: Scalar) -> Quat:
     """An attitude as a unit that reports rounded Euler angles would give it."""
     return from_euler(*each(lambda angle: quantise(angle, resolution), attitude.euler() + error))

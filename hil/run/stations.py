@@ -13,4 +13,8 @@ from hil.spec.rig import Rig
 def station_of(
     rig: Rig, written: Section, options: Options, casting: Casting, workers: Workers, operator: Operator
 ) -> Station:
+    if rig.firmware:
+        from hil.run.firmware.station import FirmwareStation
+
+        return FirmwareStation(rig, written, workers)
     return ComputerStation(rig, written, options, casting, workers)

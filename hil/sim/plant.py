@@ -1,6 +1,7 @@
 """The simulator: a batch of vehicles, advanced one tick at a time."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ _DRIFT_EVERY = 10  # updates of the surroundings; the IMU's bias moves slowly
 
 class Timeline(NamedTuple):
     tick: float  # s; at most 10 ms, and a whole number of them to a control period
-    ticks: int
+    ticks: int | None  # None where the end is not known, and then nothing is recorded
 
 
 class Simulator:
@@ -46,8 +47,16 @@ class Simulator:
         self._ticks = self._updates = 0
         self._store(lay_out(case, trials, reference, trim, self._tick, self._dt))
         self._compile()
-        self._recorder = Recorder(self._truth, timeline.ticks + 1)
+        self._length = timeline.ticks
+        self._start_recording()
         self._look()
+
+    def _start_recording(self) -> None:
+        if self._length is None:
+            self._record: Callable[[], None] = lambda: None
+        else:
+            self._recorder = Recorder(self._truth, self._length + 1)
+            self._record = self._recorder.add
 
     def _block(self, values: Any) -> Block[Any]:
         return Block(values, self._count)
@@ -103,7 +112,20 @@ class Simulator:
     def _look(self) -> None:
         self._time.data.fill(self._ticks * self._tick)
         self._observe()
-        self._recorder.add()
+        self._record()
+
+    def _vehicle(self) -> tuple[Block[Any], ...]:
+        return self._state, self._history, self._command, self._queue, self._tally, self._measurements, self._truth
+
+    def take_over(self, other: "Simulator") -> None:
+        """Go on with the vehicle as `other` leaves it. Time, air, load, battery and noise stay this one's own."""
+        for mine, theirs in zip(self._vehicle(), other._vehicle(), strict=True):
+            mine.data[:] = theirs.data
+        self._start_recording()
+        self._record()
+
+    def truth(self) -> Block[Truth]:
+        return self._truth
 
     def sense(self) -> Block[Measurements]:
         return self._measurements
@@ -129,6 +151,10 @@ class Simulator:
 
     def all_ended(self) -> bool:
         return bool(self._fate.read_table()[Fate._fields.index("ending")].all())
+
+    def all_landed(self) -> bool:
+        """In a scenario that lands."""
+        return bool(self._fate.read().landed.all())
 
     def endings(self) -> tuple[np.ndarray, np.ndarray]:
         """For each trial: its Ending so far, and the time up to which it flew."""

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hil.spec import document, lookup
 from hil.spec.errors import FieldError, Place, RigError
+from hil.spec.firmware import Firmware
 from hil.spec.model import Model, Period, Share, number, validate
 from hil.spec.scenario import MAX_TRIALS
 
@@ -79,6 +80,7 @@ class Rig(Model):
     clock: Literal["lockstep", "wall"] | None = None
     rate: Annotated[float, number("frequency", low=100, high=1000)] = 1000.0  # of the plant, on the wall clock
     computer: Computer = Field(default_factory=Computer)
+    firmware: Firmware | None = None  # an autopilot, in place of the computer
     wire_trials: Annotated[int, Field(ge=0)] = 1
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None  # at most, where each must cross the wire
     timing: TimingLimits = Field(default_factory=TimingLimits)
@@ -89,7 +91,22 @@ class Rig(Model):
 
     @property
     def real_time(self) -> bool:
+        if self.firmware:
+            return self.firmware.on_a_board
         return self.clock == "wall" if self.clock else self.computer.attached
+
+    @model_validator(mode="after")
+    def _one_far_end(self) -> Self:
+        if not self.firmware:
+            return self
+        for key in sorted(self.model_fields_set & {"computer", "wire_trials", "timing"}):
+            raise FieldError("this is for a flight computer, and the rig has 'firmware'. Remove one of the two.", key)
+        if self.clock and (self.clock == "wall") != self.real_time:
+            raise FieldError("a board flies on the wall clock, and a desktop build in lockstep. Remove this.", "clock")
+        if not self.real_time:
+            for key in sorted(self.model_fields_set & {"rate", "longest_stall"}):
+                raise FieldError("nothing is timed in lockstep. Remove this.", key)
+        return self
 
     @model_validator(mode="after")
     def _tests_what_it_names(self) -> Self:

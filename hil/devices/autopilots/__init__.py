@@ -1,0 +1,1 @@
+"""Drivers for real autopilot firmware: PX4 and ArduCopter."""

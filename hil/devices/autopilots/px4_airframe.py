@@ -1,0 +1,49 @@
+"""A vehicle file as PX4's parameters."""
+
+import math
+
+from hil.devices.autopilots import configuration
+from hil.devices.autopilots.configuration import Configuration, Unsupported
+from hil.devices.autopilots.signals import DECLINATION
+from hil.maths.frames import swap_flu_frd
+from hil.spec.firmware import Firmware
+from hil.spec.vehicle import Vehicle
+
+_MOST_ROTORS = 12
+_FIRST_MOTOR = 101  # among output functions
+_STOCK_RATE_GAIN, _STOCK_RATE_INTEGRAL = 0.15, 0.2
+_LEAST_NOISE = 0.01, 0.05  # m and rad: the least that the estimator's parameters may say
+
+
+def _geometry(vehicle: Vehicle, output: str) -> dict[str, float]:
+    values: dict[str, float] = {"CA_AIRFRAME": 0, "CA_ROTOR_COUNT": len(vehicle.rotors)}
+    for n, (rotor, lever) in enumerate(zip(vehicle.rotors, configuration.levers(vehicle), strict=True)):
+        for letter, place, direction in zip("XYZ", swap_flu_frd(lever), swap_flu_frd(rotor.axis.unit()), strict=True):
+            values |= {f"CA_ROTOR{n}_P{letter}": place, f"CA_ROTOR{n}_A{letter}": direction}
+        values[f"CA_ROTOR{n}_CT"] = vehicle.max_thrust * rotor.strength
+        values[f"CA_ROTOR{n}_KM"] = vehicle.propeller.torque_ratio * (1 if rotor.spin == "ccw" else -1)
+        values[f"{output}{n + 1}"] = _FIRST_MOTOR + n
+    return values
+
+
+def configure(vehicle: Vehicle, settings: Firmware, companion: bool) -> Configuration:
+    configuration.check_fixed_rotors(vehicle, "PX4")
+    if len(vehicle.rotors) > _MOST_ROTORS:
+        raise Unsupported(f"stock PX4 cannot drive {vehicle.name}: it has outputs for {_MOST_ROTORS} rotors")
+    curve, mocap = configuration.thrust_curve(vehicle), vehicle.sensors.mocap
+    wiring = _geometry(vehicle, "HIL_ACT_FUNC" if settings.on_a_board else "PWM_MAIN_FUNC")
+    wiring["COM_RC_IN_MODE"] = 4  # there is no radio
+    tuning = {"THR_MDL_FAC": curve.expo, "MPC_THR_HOVER": curve.throttle(configuration.usual_weight(vehicle))}
+    if settings.position == "mocap":
+        wiring |= {"EKF2_EV_CTRL": 0b1011, "EKF2_HGT_REF": 3, "EKF2_GPS_CTRL": 0, "EKF2_MAG_TYPE": 5, "SYS_HAS_MAG": 0}
+        wiring["EKF2_EV_DELAY"] = 1e3 * mocap.latency
+        tuning["EKF2_EVP_NOISE"] = max(mocap.position_noise, _LEAST_NOISE[0])
+        tuning["EKF2_EVA_NOISE"] = max(mocap.attitude_noise, _LEAST_NOISE[1])
+    else:
+        wiring |= {"EKF2_EV_CTRL": 0, "EKF2_HGT_REF": 1, "EKF2_GPS_CTRL": 7, "EKF2_MAG_TYPE": 0, "SYS_HAS_MAG": 1}
+        wiring |= {"EKF2_GPS_DELAY": 0, "EKF2_DECL_TYPE": 0, "EKF2_MAG_DECL": math.degrees(DECLINATION)}
+    for axis, loop in enumerate(("MC_ROLLRATE", "MC_PITCHRATE")):
+        if gains := configuration.calmer_rate_gains(vehicle, axis, _STOCK_RATE_GAIN, math.sqrt(0.5)):
+            integral = gains[0] * _STOCK_RATE_INTEGRAL / _STOCK_RATE_GAIN
+            tuning |= {f"{loop}_P": gains[0], f"{loop}_I": integral, f"{loop}_D": gains[1]}
+    return Configuration(wiring, tuning, curve, tuple(range(len(vehicle.rotors))))

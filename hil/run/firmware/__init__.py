@@ -1,0 +1,1 @@
+"""Real autopilot firmware as the pilot of the flight loop."""
