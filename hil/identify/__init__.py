@@ -1,0 +1,1 @@
+"""Parameters of rotors, servos and bodies, from measurements."""

@@ -1,0 +1,76 @@
+"""What a fit found, what it could not find, and what it would not use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+WIDEST = 0.3  # a half-interval beyond this share of the value says too little to be used
+
+
+class Estimate(NamedTuple):
+    """A value and its 95 % interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, value: float, margin: float) -> "Estimate":
+        return cls(float(value), float(value - margin), float(value + margin))
+
+    def covering(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value, min(self.low, other.low), max(self.high, other.high))
+
+    @property
+    def vague(self) -> bool:
+        return not (self.high - self.low) / 2 < WIDEST * abs(self.value)
+
+
+class Undetermined(Exception):
+    """The data do not show a parameter. The message says why, and what would."""
+
+
+@dataclass
+class Findings:
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+    undetermined: dict[str, str] = field(default_factory=dict)  # why each missing estimate is missing
+    rejected: dict[str, int] = field(default_factory=dict)  # how many readings were left out for each reason
+    notes: list[str] = field(default_factory=list)
+
+    def reject(self, reason: str, count: int | np.integer) -> None:
+        if count:
+            self.rejected[reason] = self.rejected.get(reason, 0) + int(count)
+
+    def give_up(self, why: object, *names: str) -> None:
+        self.undetermined.update(dict.fromkeys(names, str(why)))
+
+    def accept(self, name: str, found: Estimate, if_vague: str) -> None:
+        if found.vague:
+            self.give_up(if_vague, name)
+        else:
+            self.estimates[name] = found
+
+    @contextmanager
+    def attempting(self, *names: str) -> Iterator[None]:
+        try:
+            yield
+        except Undetermined as why:
+            self.give_up(why, *names)
+
+    @property
+    def obstacles(self) -> str:
+        """Every reason in one paragraph, for when nothing was found."""
+        names: dict[str, list[str]] = {}
+        for name, why in self.undetermined.items():
+            names.setdefault(why, []).append(name)
+        reasons = [f"{', '.join(group)}: {why}" for why, group in names.items()]
+        return " ".join(reasons + [f"Left out {count} of {reason}." for reason, count in self.rejected.items()])
+
+
+def student(freedom: float) -> float:
+    """Standard errors in half a 95 % interval."""
+    return float(stdtrit(max(freedom, 1.0), 0.975))

@@ -1,0 +1,1 @@
+"""Recorded files, read to arrays in SI."""
