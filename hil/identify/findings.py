@@ -62,13 +62,16 @@ class Findings:
             self.give_up(why, *names)
 
     @property
-    def obstacles(self) -> str:
-        """Every reason in one paragraph, for when nothing was found."""
+    def gaps(self) -> list[str]:
+        """What is undetermined, with each reason once."""
         names: dict[str, list[str]] = {}
         for name, why in self.undetermined.items():
             names.setdefault(why, []).append(name)
-        reasons = [f"{', '.join(group)}: {why}" for why, group in names.items()]
-        return " ".join(reasons + [f"Left out {count} of {reason}." for reason, count in self.rejected.items()])
+        return [f"{', '.join(group)}: {why}" for why, group in names.items()]
+
+    @property
+    def omissions(self) -> list[str]:
+        return [f"{reason} ({count})" for reason, count in self.rejected.items()]
 
 
 def student(freedom: float) -> float:

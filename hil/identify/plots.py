@@ -7,8 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hil.identify.pendulum import Swing
 from hil.identify.response import Response
 from hil.identify.rotor import LOADS, RotorFit, RotorLog
+from hil.identify.servo import ServoFit, ServoLog
 
 _DATA, _FIT, _UNUSED = "#0b63c5", "#1b1b1b", "#b3261e"
 _RPM = 30 / math.pi
@@ -34,8 +36,9 @@ def _save(figure: Figure, file: Path) -> None:
 def _history(axes: Axes, time: np.ndarray, values: np.ndarray, label: str) -> None:
     rows = np.flatnonzero(np.isfinite(values))
     rows = rows[:: 1 + len(rows) // _MOST_DOTS]
-    axes.plot(time[rows], values[rows], ".", color=_DATA, markersize=6 if len(rows) < 100 else 2)
-    axes.set(xlabel="time (s)", ylabel=label)
+    timed = np.isfinite(time).any()
+    axes.plot(time[rows] if timed else rows + 1, values[rows], ".", color=_DATA, markersize=6 if len(rows) < 100 else 2)
+    axes.set(xlabel="time (s)" if timed else "row", ylabel=label)
     if len(rows):
         _ignore_spikes(axes, values[rows])
 
@@ -91,4 +94,22 @@ def write_rotor_plot(log: RotorLog, fit: RotorFit, file: Path) -> None:
         axes.set(xlabel=_LABELS["throttle"], ylabel=_LABELS["speed"])
     if fit.response:
         _steps(next(fits), fit.response)
+    _save(figure, file)
+
+
+def write_servo_plot(log: ServoLog, fit: ServoFit, file: Path) -> None:
+    figure, ((history, steps),) = _panels(1, 2)
+    _history(history, log.time, np.degrees(log.angle), "angle (deg)")
+    if fit.response:
+        _steps(steps, fit.response)
+    _save(figure, file)
+
+
+def write_swing_plot(swings: dict[str, tuple[np.ndarray, np.ndarray, Swing]], file: Path) -> None:
+    """Each swing's time, readings and fit, by its name."""
+    figure, grid = _panels(len(swings), 1)
+    figure.set_figwidth(12)
+    for axes, (name, (time, values, swing)) in zip(grid[:, 0], swings.items(), strict=True):
+        _history(axes, time, values, name)
+        axes.plot(swing.time, swing.fitted, color=_FIT, linewidth=0.7, label=f"period {swing.period.value:.4f} s")
     _save(figure, file)

@@ -11,11 +11,12 @@ from scipy.optimize import least_squares
 from hil.identify.findings import Estimate, Findings, Undetermined, student
 from hil.identify.steps import Step
 from hil.maths.scalar import Scalar
-from hil.physics.actuator import Actuator, FirstOrder, Moving, SecondOrder, first_order, follow, second_order
+from hil.physics.actuator import Actuator, Moving, first_order, follow, second_order
 from hil.spec.units import display
 
 _TICKS = 200
 _NUDGE = 1e-4
+_SLOWEST = 2.0  # s
 _WORST_MISFIT = 0.05  # of a step's size, beyond the noise
 TOO_VAGUE = "the steps are too few, noisy or unlike each other. Log more of them."
 
@@ -23,29 +24,27 @@ TOO_VAGUE = "the steps are too few, noisy or unlike each other. Log more of them
 Parameters = Mapping[str, float]
 
 
+def _actuator(given: Mapping[str, np.ndarray], dt: Scalar) -> Actuator:
+    limit = given.get("rate_limit", np.inf)
+    if "frequency" in given:
+        return Actuator(second_order(given["frequency"], given["damping"], dt), -np.inf, np.inf, limit)
+    lags = [given[name] for name in ("lag", "lag_down") if name in given]
+    return Actuator(first_order(lags[0], lags[-1], dt), -np.inf, np.inf, limit)
+
+
 def _progress(steps: list[Step], trials: list[Parameters]) -> list[np.ndarray]:
     """For each step, the model's share of the way at its readings, as [trial, reading]."""
     given = {name: np.array([[trial[name]] for trial in trials]) for name in trials[0]}
     sizes = np.array([step.size for step in steps])
-    # Each step runs on a clock of its own, so that short and long ones are both finely resolved.
-    dt: Scalar = np.array([step.time[-1] for step in steps]) / _TICKS
-    response: FirstOrder | SecondOrder
-    if "frequency" in given:
-        response = second_order(given["frequency"], given["damping"], dt)
-    else:
-        lags = [given[name] for name in ("lag", "lag_down") if name in given]
-        response = first_order(lags[0], lags[-1], dt)
-    actuator = Actuator(response, -np.inf, np.inf, given.get("rate_limit", np.inf))
+    # Ticks start short, because a rate limit can set in within a millisecond. Each step has a clock of its own.
+    clock = np.outer(np.linspace(0, 1, _TICKS + 1) ** 2, [step.time[-1] for step in steps])
     path = np.zeros((_TICKS + 1, len(trials), len(steps)))
     state = Moving(path[0], path[0])
-    for tick in range(_TICKS):
-        state, _ = follow(actuator, state, sizes, dt)
-        path[tick + 1] = state.value / sizes
-    ticks = np.arange(_TICKS + 1)
+    for tick, dt in enumerate(np.diff(clock, axis=0), 1):
+        state, _ = follow(_actuator(given, dt), state, sizes, dt)
+        path[tick] = state.value / sizes
     return [
-        np.array(
-            [np.interp((step.time - trial["delay"]) / dt[i], ticks, path[:, j, i]) for j, trial in enumerate(trials)]
-        )
+        np.array([np.interp(step.time - trial["delay"], clock[:, i], path[:, j, i]) for j, trial in enumerate(trials)])
         for i, step in enumerate(steps)
     ]
 
@@ -153,6 +152,10 @@ class Response:
         if period > quickest:
             every = f"only every {display(period, 'time')}" if np.isfinite(period) else "too seldom"
             raise Undetermined(f"the {name} is sampled {every} to show so quick a response. Log faster.")
+        if quickest > _SLOWEST:
+            raise Undetermined(
+                f"the {name} seems to take {display(quickest, 'time')} to respond. Check the time's unit."
+            )
         if np.median(self.misfits()) > _WORST_MISFIT:
             raise Undetermined(
                 f"the {name} does not respond as the model does. Check the sensor, and use smaller steps."

@@ -23,7 +23,7 @@ _TIMES = ("lag", "lag_down", "delay")
 class RotorLog(NamedTuple):
     """SI, in arrays of one length. NaN: not sampled in that row. None: there is no such column."""
 
-    time: np.ndarray
+    time: np.ndarray  # if all NaN, each row is one settled step
     throttle: np.ndarray | None = None  # 0 to 1, as commanded from that row's time on
     speed: np.ndarray | None = None
     thrust: np.ndarray | None = None
@@ -116,7 +116,8 @@ def _fit_response(log: RotorLog, fit: RotorFit) -> None:
 
 
 def fit_rotor(log: RotorLog) -> RotorFit:
-    log, fit = _tidied(log), RotorFit()
+    timed = np.isfinite(log.time).any()
+    log, fit = _tidied(log if timed else log._replace(time=np.arange(len(log.time), dtype=float))), RotorFit()
     if log.speed is None:
         fit.give_up(_missing("speed"), *LOADS, *_SPEEDS)
     else:
@@ -127,7 +128,10 @@ def fit_rotor(log: RotorLog) -> RotorFit:
         with fit.attempting(*_SPEEDS):
             _fit_speeds(log, holds, fit)
     with fit.attempting(*_TIMES):
+        if not timed:
+            raise _missing("time")
         _fit_response(log, fit)
     if not fit.estimates:
-        raise InputError(f"there is too little good data for a fit. {fit.obstacles}")
+        reasons = [*fit.gaps, *(f"left out: {omission}" for omission in fit.omissions)]
+        raise InputError("\n  ".join(["there is too little good data for a fit.", *reasons]))
     return fit

@@ -1,5 +1,6 @@
 """Steady levels to coefficients: loads against speed squared, and speed against throttle."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,28 +20,39 @@ class Curve(NamedTuple):
     unused: Levels
 
 
-def _estimate(weights: np.ndarray, to_residuals: np.ndarray, values: np.ndarray, levels: Levels) -> Estimate:
+def _estimate(
+    weights: np.ndarray, to_residuals: np.ndarray, bend: np.ndarray, values: np.ndarray, levels: Levels, drifts: bool
+) -> Estimate:
     """`weights @ values`, with the widest interval that any kind of error would give for the scatter that is left.
 
-    Readings within a level are far from independent, so only the scatter between levels counts.
+    Readings within a level are far from independent, so only the scatter between levels counts. `bend` is the next
+    power that the fit lacks: real rotors have some of it, which in a one-way sweep would pass for a large drift.
     """
     age = levels.time - levels.time.min()
-    drift = np.minimum.outer(age, age)
-    scatter = np.sum((to_residuals @ values) ** 2)
+    bend = to_residuals @ bend
+    unbent = to_residuals - np.outer(bend, bend @ to_residuals) / (bend @ bend)
+    kinds = (
+        (np.eye(len(age)), to_residuals),
+        (np.diag(1 / levels.rows), to_residuals),
+        (np.diag(levels.speed**4), unbent),
+        (np.minimum.outer(age, age) * drifts, unbent),  # a load cell's zero, as a random walk
+    )
     margins = [0.0]
-    for errors in (np.eye(len(age)), np.diag(1 / levels.rows), np.diag(levels.speed**4), drift):
-        seen = to_residuals @ errors @ to_residuals.T
-        if (expected := np.trace(seen)) > 0:
-            freedom = expected**2 / np.sum(seen**2)
-            margins.append(student(freedom) * np.sqrt(scatter / expected * max(weights @ errors @ weights, 0)))
+    for errors, to_scatter in kinds:
+        seen = to_scatter @ errors @ to_scatter.T
+        if (expected := np.trace(seen)) > 1e-9 * np.trace(errors):
+            variance = np.sum((to_scatter @ values) ** 2) / expected * max(weights @ errors @ weights, 0)
+            margins.append(student(expected**2 / np.sum(seen**2)) * np.sqrt(variance))
     return Estimate.around(weights @ values, max(margins))
 
 
-def _polynomial(x: np.ndarray, y: np.ndarray, levels: Levels, combination: list[float]) -> Estimate:
+def _polynomial(x: np.ndarray, y: np.ndarray, levels: Levels, combination: Sequence[float], drifts: bool) -> Estimate:
     """A combination of a fitted polynomial's coefficients, lowest power first."""
     design = np.vander(x, len(combination), increasing=True)
     solve = np.linalg.pinv(design)
-    return _estimate(combination @ solve, np.eye(len(x)) - design @ solve, y, levels)
+    return _estimate(
+        np.array(combination) @ solve, np.eye(len(x)) - design @ solve, x ** len(combination), y, levels, drifts
+    )
 
 
 def _robust_line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
@@ -68,7 +80,7 @@ def _on_the_line(levels: Levels, kept: np.ndarray) -> np.ndarray:
     top = expected[turning].max()
     tolerance = max(5 * readings.spread(excess[turning]), 0.01 * top)
     # Real blades gain a little on the square law as they speed up, whereas most faults read low.
-    fits = (excess >= -tolerance) & (excess <= tolerance + 0.15 * expected)
+    fits = (excess >= -tolerance) & (excess <= tolerance + 0.15 * expected + 0.03 * top)
     return kept & np.where(levels.speed > 0, fits, np.abs(excess) <= tolerance + 0.1 * top)
 
 
@@ -105,10 +117,10 @@ def square_law(levels: Levels, name: str, findings: Findings) -> tuple[Estimate,
     top = good.speed.max()
     squared, tare = (good.speed / top) ** 2, _tare(good)
     weights = squared @ tare / (squared @ squared)
-    found = _estimate(weights, tare - np.outer(squared, weights), good.value, good)
+    found = _estimate(weights, tare - np.outer(squared, weights), squared**1.5, good.value, good, drifts=True)
     zero = good.value - tare @ good.value
     if good.speed.all():
-        free, offset = (_polynomial(squared, good.value, good, part) for part in ([0, 1], [1, 0]))
+        free, offset = (_polynomial(squared, good.value, good, part, drifts=True) for part in ([0, 1], [1, 0]))
         if abs(offset.value) > 0.05 * abs(free.value):
             found, zero = free, zero + offset.value
             findings.notes.append(f"{name}: the log has no reading at rest and is not tared, so its zero was fitted.")
@@ -123,6 +135,12 @@ def square_law(levels: Levels, name: str, findings: Findings) -> tuple[Estimate,
     ):
         raise Undetermined(
             f"the {name} does not follow the speed squared. Check the load cell, its cable and its range."
+        )
+    fast = squared >= 0.25
+    off = (good.value - zero)[fast] / (found.value * squared[fast]) - 1
+    if np.abs(off).max() > 0.05:
+        findings.notes.append(
+            f"{name}: above half the top speed, it is {off.min():+.0%} to {off.max():+.0%} off the fit."
         )
     sign = np.sign(found.value)
     low, high = sorted(sign * bound / top**2 for bound in found[1:])
@@ -147,7 +165,7 @@ def speed_line(levels: Levels, voltage: np.ndarray | None, findings: Findings) -
     _require_variety(good.value, "throttles")
 
     def fitted(*combination: float) -> Estimate:
-        return _polynomial(good.value, good.speed, good, list(combination))
+        return _polynomial(good.value, good.speed, good, combination, drifts=False)
 
     constant = fitted(0, 1)
     if constant.vague or constant.value < 0:
@@ -156,8 +174,7 @@ def speed_line(levels: Levels, voltage: np.ndarray | None, findings: Findings) -
     straight, curved, bend = fitted(1, 1), fitted(1, 1, 1), fitted(0, 0, 1)
     if (full := good.value > 0.995).any():
         measured = good.speed[full].mean()
-        margin = max(curved.high - measured, measured - curved.low)
-        findings.estimates["max_speed"] = Estimate.around(measured, margin)
+        findings.estimates["max_speed"] = Estimate.around(measured, curved.high - curved.value).covering(curved)
     elif good.value.max() >= _LEAST_REACH - 1e-9 and not curved.vague:
         findings.estimates["max_speed"] = (curved if bend.low * bend.high > 0 else straight).covering(curved)
         findings.notes.append(f"max_speed is extrapolated from {good.value.max():.0%} throttle.")

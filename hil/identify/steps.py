@@ -25,9 +25,13 @@ class Step(NamedTuple):
 
     @property
     def rise(self) -> float:
-        """Roughly how long it takes to get most of the way, delay included. Counted, so that noise cancels."""
+        """Roughly how long it takes to get most of the way, delay included."""
+        return self.time_to(0.7)
+
+    def time_to(self, share: float) -> float:
+        """Found by counting readings, so that noise cancels."""
         after = self.time > 0
-        return float(self.time[after][min(np.sum(self.progress[after] < 0.7), after.sum() - 1)])
+        return float(self.time[after][min(np.sum(self.progress[after] < share), after.sum() - 1)])
 
 
 def _cut(time: np.ndarray, values: np.ndarray, before: float, after: float) -> Step | None:

@@ -1,9 +1,12 @@
 """Logs of a rotor, a servo and a pendulum whose parameters are known. They share no code with the fits."""
 
+from functools import cache
+
 import numpy as np
 from scipy.signal import lfilter
 
 from hil.identify.rotor import RotorLog
+from hil.identify.servo import ServoLog
 
 ROTOR = {
     "C_T": 8.9e-6,
@@ -55,3 +58,53 @@ def rotor_log(seed=0, rate=200, throttles=SWEEP, hold=1.0, noise=1.0, memory=0.0
         -ROTOR["C_M"] * speed**2 + 0.015 * zero() + errors(0.001),
         16 - 0.5 * throttle,
     )
+
+
+SERVO = {"frequency": 76.0, "damping": 0.7, "rate_limit": 8.0, "delay": 0.008}
+SMALL_AND_LARGE = [0, 0.1, 0, -0.1, 0, 1.0, 0, -0.6, 0.2, 0.1]
+
+
+@cache
+def _servo_motion(targets, hold):
+    fine, angle, rate, angles = 20_000, 0.0, 0.0, []
+    frequency, damping, limit, delay = SERVO.values()
+    for i in range(round(len(targets) * hold * fine)):
+        target = targets[max(int((i / fine - delay) / hold), 0)]
+        angles.append(angle)
+        rate = min(max(rate + (frequency**2 * (target - angle) - 2 * damping * frequency * rate) / fine, -limit), limit)
+        angle += rate / fine
+    return np.arange(len(angles)) / fine, np.array(angles)
+
+
+def servo_log(seed=0, rate=500, targets=SMALL_AND_LARGE, hold=0.6, memory=0.0):
+    """The command is a pulse width, and the encoder's zero is off."""
+    command = np.repeat(1500 + 400 * np.array(targets), round(hold * rate))
+    time = np.arange(len(command)) / rate
+    errors = 0.001 * coloured(np.random.default_rng(seed), len(time), memory * rate)
+    return ServoLog(time, command, np.interp(time, *_servo_motion(tuple(targets), hold)) + 0.3 + errors)
+
+
+def swing_log(seed=0, period=1.5, duration=40.0, memory=0.0):
+    """At rest, twisted and held, then let go at 3 s."""
+    time = np.arange(0, duration, 0.02)
+    free, decay = np.maximum(time - 3, 0), 0.03
+    twist = (
+        4
+        * np.clip(time - 1, 0, 1)
+        * np.exp(-decay * free)
+        * np.cos(np.sqrt((2 * np.pi / period) ** 2 - decay**2) * free)
+    )
+    return time, 30 + 0.005 * time + twist + 0.1 * coloured(np.random.default_rng(seed), len(time), memory * 50)
+
+
+def save(file, columns):
+    np.savetxt(
+        file,
+        np.column_stack(list(columns.values())),
+        "%.9g",
+        ",",
+        header=",".join(columns),
+        comments="",
+        encoding="utf-8",
+    )
+    return file

@@ -1,0 +1,87 @@
+"""`hil identify`. Each command imports what it needs only when it runs."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+app = typer.Typer(help="Measure a vehicle's parameters from bench data.", no_args_is_help=True, rich_markup_mode=None)
+
+_MAPPING = "A column by name or number, as QUANTITY=COLUMN:UNIT. Repeat it for each of: "
+Write = Annotated[Path | None, typer.Option(help="A vehicle file to put the result into. Its comments stay.")]
+Keep = Annotated[list[str] | None, typer.Option(help="A key that --write leaves alone, such as motor.max_speed.")]
+Out = Annotated[Path, typer.Option(help="The folder for the plot.")]
+Plot = Annotated[bool, typer.Option(help="Draw the fit beside the data.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON in SI, and nothing else.")]
+_PLOTS = Path("reports/identify")
+
+
+@app.command()
+def rotor(
+    file: Annotated[Path, typer.Argument(help="An RCbenchmark or Flight Stand export, or any table.")],
+    column: Annotated[
+        list[str] | None, typer.Option(help=_MAPPING + "time, throttle, speed, thrust, torque, voltage.")
+    ] = None,
+    write: Write = None,
+    keep: Keep = None,
+    out: Out = _PLOTS,
+    plot: Plot = True,
+    as_json: AsJson = False,
+) -> None:
+    """Fit C_T, C_M, the speed constant, lag and delay to a thrust stand's log.
+
+    Example: hil identify rotor sweep.csv --write=fixtures/vehicles/my_quad.yaml
+
+    Without a header: hil identify rotor raw.txt --column=speed=2:rpm --column=thrust=3:g
+    """
+    from hil.identify.commands import Output, identify_rotor
+
+    print(identify_rotor(file, column or [], Output(out if plot else None, write, keep or [], as_json)))
+
+
+@app.command()
+def servo(
+    file: Annotated[Path, typer.Argument(help="A table of small and large steps.")],
+    column: Annotated[list[str] | None, typer.Option(help=_MAPPING + "time, command, angle.")] = None,
+    write: Write = None,
+    keep: Keep = None,
+    out: Out = _PLOTS,
+    plot: Plot = True,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a tilt servo's bandwidth, damping, rate limit and delay to a log of steps.
+
+    Example: hil identify servo steps.csv --column=angle=encoder:deg
+    """
+    from hil.identify.commands import Output, identify_servo
+
+    print(identify_servo(file, column or [], Output(out if plot else None, write, keep or [], as_json)))
+
+
+@app.command()
+def inertia(
+    mass: Annotated[str, typer.Option(help="Of the vehicle alone.")],
+    radius: Annotated[str, typer.Option(help="From the axis to each wire.")],
+    length: Annotated[str, typer.Option(help="Of the wires.")],
+    file: Annotated[Path | None, typer.Argument(help="A log of the swing, in place of --period.")] = None,
+    period: Annotated[str | None, typer.Option(help="The time for --swings swings, there and back.")] = None,
+    swings: Annotated[int, typer.Option(min=1, help="How many swings each period given was timed over.")] = 1,
+    platform_mass: Annotated[str | None, typer.Option(help="Of the empty platform.")] = None,
+    platform_period: Annotated[str | None, typer.Option(help="Of the empty platform.")] = None,
+    platform_log: Annotated[Path | None, typer.Option(help="In place of --platform-period.")] = None,
+    column: Annotated[list[str] | None, typer.Option(help=_MAPPING + "time, swing.")] = None,
+    axis: Annotated[Literal["x", "y", "z"] | None, typer.Option(help="The body axis that was upright.")] = None,
+    write: Write = None,
+    out: Out = _PLOTS,
+    plot: Plot = True,
+    as_json: AsJson = False,
+) -> None:
+    """Work out a moment of inertia from a three-wire pendulum. Any figure can carry its error, as in 20cm+-1mm.
+
+    Example: hil identify inertia --mass=2kg --radius=20cm --length=1.5m --period=30s --swings=20
+    """
+    from hil.identify.commands import Hanging, Output, identify_inertia
+
+    loaded, empty = Hanging(mass, period, file), Hanging(platform_mass, platform_period, platform_log)
+    output = Output(out if plot else None, write, [], as_json)
+    print(identify_inertia(loaded, empty, radius, length, swings, column or [], axis, output))
