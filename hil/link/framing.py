@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from fastcrc.crc16 import mcrf4xx
@@ -16,6 +16,7 @@ Message: TypeAlias = Any
 
 HARNESS = (255, 190)  # system and component
 COMPUTER = (1, 1)
+VEHICLE = (1, 2)  # whatever has the IMU and drives the motors
 
 _OVERHEAD = 12  # bytes of header and checksum
 _MARKER = bytes([mavlink.PROTOCOL_MARKER_V2])
@@ -42,10 +43,10 @@ def _fields_of(kind: Any) -> Callable[[list[Any]], Any]:
     return operator.itemgetter(*picks, 0)  # the extra one makes it a tuple, however few fields there are
 
 
-def _decoded(frame: bytes) -> Message | None:
+def _decoded(frame: bytes, kinds: Mapping[int, Any]) -> Message | None:
     """As pymavlink's decode, in half the time. An unknown id is noise, because its checksum cannot be tested."""
     length, flags, *sender = _HEADER.unpack_from(frame, 1)
-    kind = mavlink.mavlink_map.get(int.from_bytes(frame[7:10], "little"))
+    kind = kinds.get(int.from_bytes(frame[7:10], "little"))
     if not kind or flags & 0xFF or _checksum(frame[1:-2], kind.crc_extra) != frame[-2:]:
         return None
     values = kind.unpacker.unpack_from(frame[10:-2].ljust(kind.unpacker.size, b"\0"))
@@ -56,7 +57,8 @@ def _decoded(frame: bytes) -> Message | None:
 
 
 class Framer:
-    def __init__(self, identity: tuple[int, int]) -> None:
+    def __init__(self, identity: tuple[int, int], kinds: Mapping[int, Any] = mavlink.mavlink_map) -> None:
+        self._kinds = kinds  # of message that it reads, by id
         self._mav = mavlink.MAVLink(None, *identity)
         self._unfinished = self._id = b""
 
@@ -90,7 +92,7 @@ class Framer:
             end = start + _OVERHEAD + sum(data[start + 1 : start + 2])
             if end > len(data):
                 self._unfinished = self._unfinished or data[start:]
-            elif message := _decoded(data[start:end]):
+            elif message := _decoded(data[start:end], self._kinds):
                 messages.append(message)
                 start, self._unfinished = end, b""
                 continue

@@ -48,6 +48,9 @@ class WireResult:
     def counted(self, side: Role) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.side == side and not attempt.spoiled]
 
+    def factors(self) -> Mapping[str, float]:
+        return self.attempts[-1].wire.factors if self.attempts else {}
+
     def delays(self) -> Mapping[Role, float]:
         """To 0.1 ms, which a person can type."""
         measured = [attempt.wire.delays for attempt in self.counted("policy") or self.attempts if attempt.wire.delays]

@@ -31,6 +31,7 @@ class Match:
     policy: Controller
     baseline: Controller
     delays: Mapping[Role, float] = field(default_factory=dict)  # what a real link and computer add to each side
+    factors: Mapping[str, float] = field(default_factory=dict)  # from the file's rotor to a measured one, by path
 
     def flying(self, side: Role) -> dict[Role, Controller]:
         """Who plays each role. On the baseline's side it also stands in for the policy, handovers included."""
@@ -91,11 +92,12 @@ def simulate(
     alive: Callable[[], None] = lambda: None,
     longest_step: float = LONGEST_STEP,
     clock: Clock | None = None,
+    simulator: Callable[..., Simulator] = Simulator,
 ) -> Flight:
     case, nominal, clock = match.case, match.nominal(side), clock or Clock()
-    trials = delayed(match, side, trials)
+    trials = delayed(match, side, trials).scaled(case.scenario, match.factors)
     lookaheads = lookaheads_of(*match.flying(side).values())
     plan = schedule(trials.applied_to(case.scenario), 1 / nominal.dt, lookaheads, nominal.leans, clock.longest_tick)
     timeline = Timeline(plan.tick, len(plan.times) - 1)
-    plant = Simulator(case, trials, timeline, plan.orders.setpoint, nominal.allocate_about_origin, longest_step)
+    plant = simulator(case, trials, timeline, plan.orders.setpoint, nominal.allocate_about_origin, longest_step)
     return fly(case, plan, plant, pilot or LocalPilot(match, side, len(trials)), clock, alive)

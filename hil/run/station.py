@@ -45,6 +45,7 @@ class WireFlight:
     mismatch: Mismatch | None = None
     timing: Timing | None = None
     delays: Mapping[Role, float] = field(default_factory=dict)  # what each side's link and computing would add
+    factors: Mapping[str, float] = field(default_factory=dict)  # of a measured rotor, as in Match
     reported: Mapping[str, str] = field(default_factory=dict)  # what the far end says that it runs
     messages: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()

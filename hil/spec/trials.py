@@ -5,7 +5,8 @@ A draw depends on the run's seed, the scenario's id, the trial's index and the f
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -84,6 +85,14 @@ class Trials:
         for path, column in self.values.items():
             scenario = with_value(scenario, split_path(path), column.item())
         return scenario
+
+    def scaled(self, scenario: Scenario, factors: Mapping[str, float]) -> "Trials":
+        """With the numbers at these paths multiplied, where the scenario has them."""
+        values = dict(self.values)
+        for path, factor in factors.items():
+            with suppress(ValueError):
+                values[path] = factor * values.get(path, np.full(len(self), value_at(scenario, split_path(path))))
+        return Trials(self.index, self.seed, values)
 
     def singly(self) -> Iterator["Trials"]:
         for one in (slice(i, i + 1) for i in range(len(self))):

@@ -1,0 +1,1 @@
+"""Thrust stands: their drivers, and the process that keeps their motor safe."""

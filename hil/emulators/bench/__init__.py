@@ -1,0 +1,1 @@
+"""A thrust stand's stand-in: one motor, behind the protocol of any bench driver."""
