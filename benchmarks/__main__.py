@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from benchmarks import library, whole_run
 from benchmarks.realtime import endurance, real_time
+from benchmarks.room import pose_relay
 from benchmarks.table import Row, ceiling, markdown, speed_up
 from benchmarks.timing import CONTROL_RATE, DURATION, PHYSICS_RATE, QUADS, STEPS
 from hil.run.workers import available_cores
@@ -79,7 +80,7 @@ def main_job(peers: str) -> Iterator[Row]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (batches, single, wire, main_job, real_time, endurance)}
+    parts = {part.__name__: part for part in (batches, single, wire, main_job, real_time, pose_relay, endurance)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/requirements.txt")
     parser.add_argument("--only", nargs="+", choices=parts, default=[name for name in parts if name != "endurance"])

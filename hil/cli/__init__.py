@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hil.cli import emulate
+from hil.cli import emulate, identify
 from hil.spec.errors import InputError, RigError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(emulate.app, name="emulate")
+app.add_typer(identify.app, name="identify")
 
 Policy = Annotated[str | None, typer.Option(help="A .onnx, .pt2 or manifest file, module:factory, or a built-in name.")]
 Baseline = Annotated[str | None, typer.Option(help="The controller to compare with.")]
@@ -102,6 +103,7 @@ def computer(
     vehicle: Annotated[str, typer.Option(help="A vehicle's name or file.")],
     policy: Policy = None,
     baseline: Annotated[str | None, typer.Option(help="A second controller, for handovers.")] = None,
+    io: Annotated[str | None, typer.Option(help="On a real vehicle: the port of its IMU and motors.")] = None,
     baud: Annotated[int, typer.Option(min=1)] = 921600,
     level: Annotated[str | None, typer.Option(help="Use the shared stages above: velocity, attitude or rates.")] = None,
     exit_with_parent: Annotated[
@@ -114,7 +116,7 @@ def computer(
     """
     from hil.cli.computer import run_computer
 
-    run_computer(port, baud, vehicle, policy, baseline, level, exit_with_parent)
+    run_computer(port, baud, vehicle, policy, baseline, level, exit_with_parent, io)
 
 
 def _needs_training_extra(module: str) -> None:

@@ -24,7 +24,7 @@ _MODELS = (".onnx", ".pt2")
 _TELLING_KEYS = {
     "vehicle": {"mass", "rotors", "propeller", "motor"},
     "policy": {"inputs", "outputs", "model"},
-    "rig": {"computer", "wire_trials", "timeout", "start_timeout", "clock", "timing", "firmware"},
+    "rig": {"computer", "wire_trials", "timeout", "start_timeout", "clock", "timing", "firmware", "bench", "vicon"},
 }
 
 

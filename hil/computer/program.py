@@ -22,7 +22,7 @@ from hil.spec.usercode import UserCode
 from hil.spec.vehicle import Vehicle
 
 _POSE_OVERDUE = 0.5  # s
-_DESCENT = "descent"
+DESCENT = "descent"
 
 
 def identity_of(vehicle: Vehicle, controllers: Mapping[Role, Controller], entry: Level) -> dict[str, str]:
@@ -34,15 +34,21 @@ def identity_of(vehicle: Vehicle, controllers: Mapping[Role, Controller], entry:
     return {**facts, "rate": repr(rate), "level": entry, "previews": previews, "program": f"hil {__version__}"}
 
 
+def _is_arming(message: Message) -> bool:
+    return bool(message.get_type() == "COMMAND_LONG" and message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM)
+
+
 class FlightComputer:
     """Messages in, messages out. The harness replays a flight through this same class to check a board."""
 
-    def __init__(self, vehicle: Vehicle, controllers: Mapping[Role, Controller], entry: Level) -> None:
+    def __init__(
+        self, vehicle: Vehicle, controllers: Mapping[Role, Controller], entry: Level, facts: Mapping[str, str] = {}
+    ) -> None:
         nominal, mocap = Nominal(vehicle, rate_of(controllers["policy"], vehicle)), vehicle.sensors.mocap
         self._stack = Stack(nominal, controllers, entry, 1, plain)
-        self._stack.add(_DESCENT, None, descent_stages(nominal))
+        self._stack.add(DESCENT, None, descent_stages(nominal))
         self._oldest_pose = mocap.latency + 1 / mocap.rate + _POSE_OVERDUE
-        self._identity = protocol.identity(identity_of(vehicle, controllers, entry))
+        self._identity = protocol.identity({**identity_of(vehicle, controllers, entry), **facts})
         self._roles, self._expected = list(controllers), 0
         # A first call is slow. Users' own code is spared it, because it could tell.
         for role, controller in controllers.items():
@@ -53,27 +59,31 @@ class FlightComputer:
 
     def _arm(self, armed: bool, real_time: bool = False) -> None:
         self.armed, self.real_time = armed, armed and real_time
-        self._role = "policy"
+        self._role: str = "policy"
         self._stack.reset()
         with suppress(PilotFault):  # the first tick tries again, and reports it
             self._stack.load()
         self._reader = protocol.TickReader(self._stack.measurements.shape, len(self._stack.orders.shape.previews))
 
+    def heartbeat(self) -> Message:
+        return protocol.heartbeat(self.armed)
+
     def handle(self, message: Message) -> list[Message]:
-        kind = message.get_type()
-        arming = kind == "COMMAND_LONG" and message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM
         # Unreported, a stale setpoint or pose would look like a fault of the policy.
-        replies = [protocol.loss_report()] if self._follows_gap(message) and self.armed and not arming else []
+        lost = self._follows_gap(message) and self.armed and not _is_arming(message)
+        return [protocol.loss_report(), *self.act_on(message)] if lost else self.act_on(message)
+
+    def act_on(self, message: Message) -> list[Message]:
+        kind = message.get_type()
         if kind == "HIL_SENSOR":
-            replies += self._tick(message) if self.armed else []
-        elif kind == "COMMAND_LONG":
-            replies += self._identity if arming and message.param1 == 1 else []
-            replies.append(mavlink.MAVLink_command_ack_message(message.command, self._obey(message)))
-        elif kind == "PARAM_EXT_REQUEST_LIST":
-            replies += [*self._identity, protocol.heartbeat(self.armed)]
-        else:
-            self._reader.take(message)
-        return replies
+            return self._tick(message) if self.armed else []
+        if kind == "COMMAND_LONG":
+            answer = mavlink.MAVLink_command_ack_message(message.command, self._obey(message))
+            return [*self._identity * (_is_arming(message) and message.param1 == 1), answer]
+        if kind == "PARAM_EXT_REQUEST_LIST":
+            return [*self._identity, self.heartbeat()]
+        self._reader.take(message)
+        return []
 
     def _follows_gap(self, message: Message) -> bool:
         if (message.get_srcSystem(), message.get_srcComponent()) != HARNESS:
@@ -90,7 +100,7 @@ class FlightComputer:
         role = dict(enumerate(protocol.MODES)).get(message.param2)
         if role is None or role not in self._roles:
             return int(mavlink.MAV_RESULT_DENIED)
-        if self._role != _DESCENT:  # which only arming again ends
+        if self._role != DESCENT:  # which only arming again ends
             self._role = role
         return int(mavlink.MAV_RESULT_ACCEPTED)
 
@@ -98,15 +108,15 @@ class FlightComputer:
         stack, reports = self._stack, []
         sensed, orders = self._reader.tick(imu)
         stack.measurements.data[0, :, 0], stack.orders.data[0, :, 0] = leaves(sensed), leaves(orders)
-        if sensed.mocap_age > self._oldest_pose and self._role != _DESCENT:
-            self._role, reports = _DESCENT, [protocol.warning("the pose is stale: descending on the IMU")]
+        if sensed.mocap_age > self._oldest_pose and self._role != DESCENT:
+            self._role, reports = DESCENT, [protocol.warning("the pose is stale: descending on the IMU")]
         last = stack.command.data.copy()
         try:
             stack.step(self._role)
-            if self._role != _DESCENT and not math.isfinite(stack.command.data[0, :, 0].sum()):
+            if self._role != DESCENT and not math.isfinite(stack.command.data[0, :, 0].sum()):
                 raise PilotFault("a command was NaN or infinite")
         except (PilotFault, ArithmeticError, ValueError) as fault:
-            self._role, reports = _DESCENT, protocol.fault_report(str(fault))
+            self._role, reports = DESCENT, protocol.fault_report(str(fault))
             stack.command.data[:] = last
-            stack.control(_DESCENT)
+            stack.control(DESCENT)
         return [*reports, protocol.outputs(imu.time_usec, stack.command.data[0, :, 0].tolist())]

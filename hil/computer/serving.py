@@ -32,7 +32,7 @@ def serve(computer: FlightComputer, port: Port) -> None:
         try:
             if time.monotonic() >= next_heartbeat:
                 # A line that nobody reads fills up, and that must not end a board that waits for its harness.
-                port.offer(framer.pack([protocol.heartbeat(computer.armed)]))
+                port.offer(framer.pack([computer.heartbeat()]))
                 next_heartbeat = time.monotonic() + _HEARTBEAT_PERIOD
             for message in framer.unpack(port.read()):
                 if replies := _replies(computer, message, stopwatch):

@@ -30,6 +30,7 @@ class Port(Protocol):
     def offer(self, data: bytes) -> None:
         """Write without waiting. What does not fit is lost, as it is when a receiver overruns."""
 
+    def fileno(self) -> int: ...
     def close(self) -> None: ...
 
 
@@ -56,6 +57,9 @@ class _Descriptor:
 
     _descriptor: int
     _gone: str
+
+    def fileno(self) -> int:
+        return self._descriptor
 
     def read(self, wait: float = POLL) -> bytes:
         try:
@@ -178,6 +182,9 @@ class TcpPort:
             if not select.select([], [self._socket], [], _WRITE_TIMEOUT)[1]:
                 raise LinkError("the other end stopped reading")
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
     def close(self) -> None:
         self._socket.close()
 
@@ -194,6 +201,9 @@ class TcpServer:
     @property
     def connected(self) -> bool:
         return self._peer is not None
+
+    def fileno(self) -> int:
+        return (self._peer or self._listener).fileno()
 
     def _hang_up(self) -> None:
         if self._peer:
@@ -269,6 +279,9 @@ class UdpPort:
             raise _failure("the network failed", error) from None
 
     write = offer
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
 
     def close(self) -> None:
         self._socket.close()

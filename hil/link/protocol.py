@@ -52,8 +52,21 @@ def _command(command: int, *parameters: float) -> Message:
     return mavlink.MAVLink_command_long_message(*COMPUTER, command, 0, *_padded(parameters, 7))
 
 
-def arming(armed: bool, real_time: bool = False) -> Message:
-    return _command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, float(armed), 0.0, float(real_time))
+def arming(armed: bool, real_time: bool = False, real_motors: bool = False) -> Message:
+    return _command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, float(armed), 0.0, float(real_time), float(real_motors))
+
+
+def mode(role: Role) -> Message:
+    return _command(mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, MODES.index(role))
+
+
+def landing() -> Message:
+    return _command(mavlink.MAV_CMD_NAV_LAND)
+
+
+def pose(stamp: int, position_world: Vec3, attitude: Quat) -> Message:
+    values = (swap_attitude(attitude), *swap_enu_ned(position_world))
+    return mavlink.MAVLink_att_pos_mocap_message(stamp, *values, _padded([math.nan], 21))
 
 
 def answers(message: Message, command: int) -> bool:
@@ -82,10 +95,11 @@ def harness_heartbeat() -> Message:
     return mavlink.MAVLink_heartbeat_message(mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0, 3)
 
 
-def heartbeat(armed: bool) -> Message:
-    mode = mavlink.MAV_MODE_FLAG_HIL_ENABLED | (mavlink.MAV_MODE_FLAG_SAFETY_ARMED if armed else 0)
+def heartbeat(armed: bool, in_hil: bool = True, pilot: int = 0) -> Message:
+    flags = mavlink.MAV_MODE_FLAG_HIL_ENABLED * in_hil | mavlink.MAV_MODE_FLAG_SAFETY_ARMED * armed
     state = mavlink.MAV_STATE_ACTIVE if armed else mavlink.MAV_STATE_STANDBY
-    return mavlink.MAVLink_heartbeat_message(mavlink.MAV_TYPE_GENERIC, mavlink.MAV_AUTOPILOT_GENERIC, mode, 0, state, 3)
+    kinds = mavlink.MAV_TYPE_GENERIC, mavlink.MAV_AUTOPILOT_GENERIC
+    return mavlink.MAVLink_heartbeat_message(*kinds, flags, pilot, state, 3)
 
 
 def outputs(stamp: int, values: Sequence[float]) -> Message:
@@ -133,17 +147,19 @@ class TickWriter:
         return changed
 
     def messages(self, time: float, sensed: Measurements, orders: Orders, role: Role) -> list[Message]:
-        now, out = microseconds(time), []
-        if self._changed("role", role):
-            out.append(
-                _command(mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, MODES.index(role))
-            )
-        if self._changed("orders", orders):
-            out += self._orders(now, orders)
+        out = self.guidance(time, orders, role)
         taken = microseconds(time - sensed.mocap_age)
         if self._changed("mocap", (round(taken, -2), sensed.mocap_position_world)):
-            pose = (swap_attitude(sensed.mocap_attitude), *swap_enu_ned(sensed.mocap_position_world))
-            out.append(mavlink.MAVLink_att_pos_mocap_message(taken, *pose, _padded([math.nan], 21)))
+            out.append(pose(taken, sensed.mocap_position_world, sensed.mocap_attitude))
+        return out + self.onboard(time, sensed)
+
+    def guidance(self, time: float, orders: Orders, role: Role) -> list[Message]:
+        out = [mode(role)] if self._changed("role", role) else []
+        return out + self._orders(microseconds(time), orders) if self._changed("orders", orders) else out
+
+    def onboard(self, time: float, sensed: Measurements) -> list[Message]:
+        """What the vehicle's own sensors say, ending with the sample that makes the computer step."""
+        now, out = microseconds(time), []
         if sensed.ahrs_attitude and sensed.ahrs_age is not None:
             taken_ms = round(microseconds(time - sensed.ahrs_age) / 1000)
             if self._changed("ahrs", taken_ms):

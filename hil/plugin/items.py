@@ -47,3 +47,19 @@ class ScenarioItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
+
+
+class RotorItem(pytest.Item):
+    """On a bench, the rotor is measured before anything flies with it."""
+
+    unfit = None
+
+    def __init__(self, *, run: Session, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.run = run
+
+    def runtest(self) -> None:
+        self.run.check_rotor(self)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

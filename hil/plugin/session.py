@@ -119,6 +119,15 @@ class Session:
             pytest.fail(summary.failure_text(result), pytrace=False)
         return result
 
+    def check_rotor(self, test: pytest.Item) -> None:
+        folder = self._record.folder if self._recording else None
+        fit = self.harness.station.check_rotor(folder)  # type: ignore[attr-defined]
+        test.stash.setdefault(_NEWS, {})["fits"] = [fit]
+        test.user_properties.append(("verdict", fit["verdict"]))
+        test.user_properties += [(name, value["measured"]) for name, value in fit["values"].items()]
+        if fit["verdict"] != "pass":
+            pytest.fail(summary.failure_text(fit), pytrace=False)
+
     def _progress(self, name: str) -> Progress:
         began = said = time.monotonic()
         plugins = self._config.pluginmanager
@@ -142,7 +151,11 @@ class Session:
         return report
 
     @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        if getattr(self.harness.rig, "bench", None):
+            from hil.plugin.items import RotorItem
+
+            items.insert(0, RotorItem.from_parent(session, name="bench/rotor", nodeid="bench/rotor", run=self))
         self._unfit = {item.name: reason for item in items if (reason := getattr(item, "unfit", None))}
         # xdist would go on after a collection error, and nothing may fly after bad input.
         dropped = [item for item in items if getattr(item, "unfit", None) or (self._bad_input and _is_ours(item))]
@@ -184,10 +197,12 @@ class Session:
             self._finished.add(report.nodeid)
         if not (ours and self._recording):
             return
-        results = news.get("results", [])
+        results, fits = news.get("results", []), news.get("fits", [])
+        self._record.data["fits"] += fits
+        self._record.data["operator"] = self.harness.operator.answers
         for result in results:
             self._record.add(result)
-        if report.failed and all(result["verdict"] == "pass" for result in results):
+        if report.failed and all(result["verdict"] == "pass" for result in (*results, *fits)):
             verdict = "fail" if report.when == "call" and "bad_input" not in news else "rig_error"
             self._record.data["errors"].append(
                 {"verdict": verdict, "message": f"{report.nodeid}\n{report.longreprtext}"}
@@ -202,7 +217,8 @@ class Session:
         from hil.report.page import render
 
         record = self._record
-        record.data["unfit"] = self._unfit
+        record.data.update(unfit=self._unfit, operator=self.harness.operator.answers)
+        record.data["rig"]["emulated"] |= self.harness.station.emulated  # some devices say so only when they are used
         record.data["errors"] += [{"verdict": "rig_error", "message": message} for message in self._bad_input]
         unfinished = [test for test in self._expected if test not in self._finished]
         record.finish(unfinished, exitstatus == pytest.ExitCode.INTERRUPTED, render)
@@ -215,7 +231,7 @@ class Session:
 
     def _has_verdict(self, record: RunRecord) -> bool:
         """Tests that only look at flights, through `hil.grade` or `hil.fly`, speak for themselves."""
-        return bool(self._met_scenarios or record.data["scenarios"] or record.data["not_flown"])
+        return bool(self._met_scenarios or any(record.data[key] for key in ("scenarios", "fits", "not_flown")))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if "_record" not in vars(self) or not self._has_verdict(self._record):

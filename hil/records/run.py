@@ -41,6 +41,8 @@ class RunRecord:
             "errors": [],
             "not_flown": [],
             "unfit": {},
+            "operator": [],
+            "fits": [],
             "scenarios": [],
         }
         self._texts: dict[int, str] = {}
@@ -71,7 +73,7 @@ class RunRecord:
         began, data = time.monotonic(), self.data
         data["scenarios"].sort(key=lambda scenario: scenario["id"])
         verdicts: list[Verdict] = [scenario["verdict"] for scenario in data["scenarios"]]
-        verdicts += [error["verdict"] for error in data["errors"]]
+        verdicts += [entry["verdict"] for entry in (*data["errors"], *data["fits"])]
         data["verdict"] = overall(verdicts if data["complete"] else [*verdicts, "inconclusive"])
         head = json.dumps({key: value for key, value in data.items() if key != "scenarios"}, indent=1)
         scenarios = ",\n".join(self._texts[id(scenario)] for scenario in data["scenarios"])

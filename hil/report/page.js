@@ -57,6 +57,10 @@ function drawScenario(parent, scenario) {
         { x: edge.x, y: pick("mean"), mode: "lines", line: SIDES[side], name: `${side}: ${plain(scenario.names[side])}`, legendgroup: side },
       ];
     });
+    for (const [side, series] of Object.entries(scenario.twin?.[error] ?? {})) {
+      const line = { color: SIDES[side].color, dash: "dot", width: 1.5 };
+      spread.push({ x: series.time, y: scaled(series.mean, scale), mode: "lines", line, name: `${side}, simulated`, legendgroup: side });
+    }
     overTime(cells.shift(), scenario, `${title}: mean and range of all trials`, unit, spread);
     const worst = scenario.worst, cell = cells.shift();
     if (!worst) continue;

@@ -1,5 +1,6 @@
 """What the terminal and the page both say about a run."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from hil.grade.checks import ratio_text
@@ -57,6 +58,33 @@ def metric_rows(scenario: Entry) -> list[Row]:
     return rows
 
 
+def twin_rows(scenario: Entry) -> list[tuple[str, ...]]:
+    """Each metric for the policy, real and then simulated, and the same for the baseline."""
+
+    def cells(name: str, simulated: Entry) -> Iterator[str]:
+        real = scenario["metrics"][name]
+        for value in (means[side] for side in ("policy", "baseline") for means in (real, simulated)):
+            yield "-" if value is None else display(value, real["kind"])
+
+    twin = scenario["twin"]["metrics"] if scenario["twin"] else {}
+    return [(name, *cells(name, means)) for name, means in twin.items() if name in scenario["metrics"]]
+
+
+def fit_rows(fit: Entry) -> list[tuple[str, ...]]:
+    """Each value, what was measured, what the vehicle file says, and the verdict."""
+
+    def number(value: float | None) -> str:
+        return "-" if value is None else f"{value:.4g}"
+
+    rows: list[tuple[str, ...]] = []
+    for name, value in fit["values"].items():
+        interval = f"[{', '.join(map(number, value['interval']))}]" if value["interval"] else ""
+        verdicts = [check["verdict"] for check in fit["checks"] if check["name"] == name]
+        cells = number(value["measured"]), number(value["expected"]), interval, value["unit"]
+        rows.append((name, *cells, overall(verdicts) if verdicts else ""))
+    return rows
+
+
 def open_checks(scenario: Entry) -> list[Entry]:
     """Those that did not pass, without the echoes of a crash or of the batch."""
     checks = [check for check in scenario["checks"] if check["verdict"] != "pass"]
@@ -82,11 +110,12 @@ def failure_text(scenario: Entry) -> str:
 
 def headline(run: Entry) -> str:
     scenarios = run["scenarios"]
+    fits = [f"{fit['kind']} check: {LABELS[fit['verdict']].lower()}" for fit in run["fits"]]
     if not scenarios:
-        return "nothing flew"
+        return ", ".join(["nothing flew", *fits])
     counts = {verdict: sum(s["verdict"] == verdict for s in scenarios) for verdict in LABELS}
     others = [f"{count} {LABELS[verdict].lower()}" for verdict, count in counts.items() if count and verdict != "pass"]
-    return ", ".join([f"{counts['pass']} of {counted(len(scenarios), 'scenario')} passed", *others])
+    return ", ".join([f"{counts['pass']} of {counted(len(scenarios), 'scenario')} passed", *others, *fits])
 
 
 def spoiled_flights(scenario: Entry) -> list[str]:
@@ -122,7 +151,9 @@ def _sources(run: Entry) -> list[str]:
     wire = [flight for scenario in scenarios for flight in scenario["wire"] if not flight["spoiled"]]
     wired = [s for s in scenarios if any(m["source"] == "wire" and "limit" not in m for m in s["metrics"].values())]
     said = []
-    if wire:
+    if wire and rig.get("vicon"):
+        said.append(f"Figures come from motion capture of {counted(len(wire), 'flight')}, policy and baseline in turn.")
+    elif wire:
         source = "Figures come from the simulator's batch"
         if wired:
             source = "The policy's figures come from its flights over the wire"

@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from hil.report.summary import LABELS, Entry, counted, metric_rows, pairing, spoiled_flights
+from hil.report.summary import LABELS, Entry, counted, fit_rows, metric_rows, pairing, spoiled_flights
 
 _HEADER = ("scenario / metric", "policy", "baseline", "ratio [interval]", "limits", "")
+_FIT_HEADER = ("", "measured", "in the file", "interval", "unit", "")
 _RIGHT_ALIGNED = (1, 2)
 
 
@@ -22,7 +23,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _rows(scenario: Entry) -> Iterator[tuple[tuple[str, ...], str]]:
-    facts = [f"{scenario['trials']} trials"]
+    facts = [counted(scenario["trials"], "trial")]
     facts += [
         f"{scenario[key]} {who}crashed"
         for key, who in (("crashes", ""), ("baseline_crashes", "baseline "))
@@ -40,6 +41,11 @@ def _rows(scenario: Entry) -> Iterator[tuple[tuple[str, ...], str]]:
 def table(run: Entry) -> list[tuple[str, str]]:
     """Lines, each with the verdict that colours it, if any."""
     rows: list[tuple[tuple[str, ...], str]] = []
+    for fit in run["fits"]:
+        rows += [(("",), ""), ((f"{fit['id']}: {LABELS[fit['verdict']]}",), fit["verdict"]), (_FIT_HEADER, "")]
+        for name, *cells, verdict in fit_rows(fit):
+            missed = verdict not in ("", "pass")
+            rows.append(((f"  {name}", *cells, LABELS[verdict] if missed else ""), verdict * missed))
     for title, scenarios in itertools.groupby(sorted(run["scenarios"], key=pairing), pairing):
         rows += [(("",), ""), ((title,), "title"), (_HEADER, "")]
         rows += [row for scenario in scenarios for row in _rows(scenario)]

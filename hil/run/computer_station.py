@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hil.control.policy import BuiltIn, Controller, Onboard
+from hil.control.policy import Controller, Onboard
+from hil.flight import Flight
 from hil.grade.timing import Timing
 from hil.link.addresses import canonical, device_path, is_stand_in
 from hil.link.ports import LinkError
@@ -19,7 +20,7 @@ from hil.run.options import Options
 from hil.run.realtime import RealTimePilot
 from hil.run.station import Finding, Mismatch, Unfit, Upset, WireFlight
 from hil.run.traffic import traffic_of
-from hil.run.wire import Transcript, WirePilot
+from hil.run.wire import Transcript, WirePilot, expected_facts
 from hil.run.workers import WorkerLost, Workers
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
@@ -86,7 +87,7 @@ class ComputerStation:
                 self._has_answered = True
                 return self._connection
             except RigError as error:
-                self.close()
+                self._hang_up()
                 if time.monotonic() >= deadline:
                     self._given_up = error
                 else:
@@ -98,11 +99,14 @@ class ComputerStation:
         if not command:
             return self._connection or self._attach()
         if not (isinstance(self._connection, LocalComputer) and self._connection.command == command):
-            self.close()
+            self._hang_up()
             self._connection = LocalComputer(self.rig, command)
         return self._connection
 
     def close(self) -> None:
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         if self._connection:
             self._connection.close()
         self._connection = None
@@ -124,7 +128,7 @@ class ComputerStation:
                 return match
             return replace(match, policy=_onboard(facts))
         except RigError as error:  # every scenario then says so
-            self.close()
+            self._hang_up()
             self._given_up = error
             return match
 
@@ -149,13 +153,7 @@ class ComputerStation:
         return isinstance(getattr(match, side), Onboard)
 
     def expected(self, match: Match) -> dict[str, tuple[str, str]]:
-        """What the computer must report, if it reports it, and the name under which the user knows that."""
-        flying, vehicle = {**match.flying("policy"), "policy": self._meant_to_run(match)}, match.case.vehicle
-        wanted = {f"{role}_sha256": (controller.sha256, controller.name) for role, controller in flying.items()}
-        wanted["vehicle_sha256"] = vehicle.sha256, vehicle.name
-        if any(isinstance(controller, BuiltIn) for controller in flying.values()):
-            wanted["level"] = match.entry, match.entry
-        return wanted
+        return expected_facts(match, {**match.flying("policy"), "policy": self._meant_to_run(match)})
 
     def fly(self, match: Match, side: Role, trial: Trials, keep: Path | None) -> WireFlight:
         if self._given_up:
@@ -168,12 +166,12 @@ class ComputerStation:
                 else WirePilot(connection, match, trial)
             )
             pilot.expected = self.expected(match)
-            flight = simulate(match, side, trial, pilot, clock=pilot.clock)
+            flight = self._simulate(match, side, trial, pilot)
         except BaseException:
-            self.close()
+            self._hang_up()
             raise
         if pilot.lost:
-            self.close()
+            self._hang_up()
         timing, upset, doubt, until = None, pilot.lost, None, math.inf
         if isinstance(pilot, RealTimePilot):
             timing, upset, doubt, until = pilot.review()
@@ -196,6 +194,9 @@ class ComputerStation:
             tuple(pilot.messages),
         )
 
+    def _simulate(self, match: Match, side: Role, trial: Trials, pilot: WirePilot) -> Flight:
+        return simulate(match, side, trial, pilot, clock=pilot.clock)
+
     def _replayed(self, match: Match, transcript: Transcript, until: float) -> Mismatch:
         try:
             return self._workers.submit(replay.replay, match, transcript, until).result()
@@ -214,5 +215,5 @@ class ComputerStation:
         return {side: min(timing.link + spent, _LONGEST_DELAY) for side, spent in computing.items()}
 
     def examine(self, match: Match) -> Iterator[Finding]:
-        self.close()
+        self._hang_up()
         return examination.of_computer(self.rig, match, self._command(match), self.expected(match), self.baud())

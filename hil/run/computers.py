@@ -168,11 +168,12 @@ class LocalComputer(Connection):
 
 
 class AttachedComputer(Connection):
-    """Nothing but a heartbeat is written to it before it has shown that it is in HIL mode."""
+    """Nothing but a heartbeat is written to it before it has shown HIL mode, unless motors are meant to turn."""
 
     on_this_host = False
 
-    def __init__(self, rig: Rig, baud: int | None = None) -> None:
+    def __init__(self, rig: Rig, baud: int | None = None, real_motors: bool = False) -> None:
+        self._real_motors = real_motors
         address, baud = expanded(rig.computer.port), baud or rig.computer.baud
         super().__init__(open_port(address, baud or DEFAULT_BAUD), rig.timeout)
         if self.port.kind != "serial port":
@@ -187,7 +188,9 @@ class AttachedComputer(Connection):
         self._inbox.clear()
         if isinstance(self.port, UdpPort):  # or it would not know where to send its heartbeats
             self.send([protocol.harness_heartbeat()])
-        check_hil_mode(self.wait_for(is_heartbeat, "heartbeat"))
+        heartbeat = self.wait_for(is_heartbeat, "heartbeat")
+        if not self._real_motors:
+            check_hil_mode(heartbeat)
 
     def silent(self, about: str) -> LinkError:
         return LinkError(f"the flight computer {self._where} sent no {about}")
@@ -208,6 +211,9 @@ class _DirectPort:
             self._replies += self._framer.pack(self._computer.handle(message))
 
     offer = write
+
+    def fileno(self) -> int:
+        return -1
 
     def close(self) -> None:
         pass

@@ -90,17 +90,18 @@ class Harness:
         batch = None if rig.real_time else Batch(self._workers, match, seed, count, batched)
         keep = run_folder and run_folder / "flights"
         wire = Attempts(self.station, self._workers, rig, match, seed, keep).fly(plan, progress)
-        match = replace(match, delays=wire.delays())
+        match = replace(match, delays=wire.delays(), factors=wire.factors())
         sides: dict[Role, Measured] = {}
+        twin: dict[Role, Measured] = {}
         trouble = ""
         try:
             sides = (batch or Batch(self._workers, match, seed, count, batched)).finish(progress)
+            if rig.vicon:
+                twin = Batch(self._workers, match, seed, count, SIDES).finish(progress)
         except RIG_ERRORS as error:
             trouble = explain(error)
         if "policy" in sides and sides["policy"].fault:
             wire.trouble = ""  # what stopped the policy in the batch is what took the flight computer with it
-        for side in wired:
-            if len(flown := wire.counted(side)) == count:
-                sides[side] = merged([attempt.measured for attempt in flown])
-        graded = Graded(match, count, sides, wired, wire, trouble)
+        seen = sides | {side: merged([a.measured for a in flown]) for side in wired if (flown := wire.counted(side))}
+        graded = Graded(match, count, seen, wired, wire, trouble, twin)
         return scenario_record(graded, self.options, rig, self._rig_written, self.station.section, run_folder)

@@ -68,7 +68,7 @@ def schedule(
     return Schedule(scenario, tick, ticks_per_command, times, Orders(reference.at(times), previews, attitude_only))
 
 
-def _table(tree: object) -> np.ndarray:
+def table(tree: object) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*leaves(tree)))
 
 
@@ -76,7 +76,7 @@ def fly(
     case: Case, plan: Schedule, plant: Plant, pilot: Pilot, clock: Clock, alive: Callable[[], None] = lambda: None
 ) -> Flight:
     """`alive` is called at each control tick. A RigError is raised only if it comes before the flight."""
-    scenario, orders, times = plan.scenario, _table(plan.orders), plan.times.tolist()
+    scenario, orders, times = plan.scenario, table(plan.orders), plan.times.tolist()
     events, role = list(reversed(scenario.events)), scenario.first_pilot
     stopped_as, fault, flying = Ending.COMPLETED, "", False
     try:
@@ -110,7 +110,7 @@ def fly(
     flown = plan.times[: recorded["position"].shape[1]]
     setpoint = plan.orders.setpoint
     for name, value in zip(("position", "velocity", "acceleration", "attitude", "rates"), setpoint, strict=True):
-        recorded[f"{name}_setpoint"] = _table(value)[:, : len(flown)]
+        recorded[f"{name}_setpoint"] = table(value)[:, : len(flown)]
     # A command saturates at the controller's limit or at the real actuator's, whichever comes first.
     lows, highs = zip(command_range(case.vehicle), command_range(scenario.actual), strict=True)
     low, high = leaves(map_leaves(np.maximum, *lows)), leaves(map_leaves(np.minimum, *highs))

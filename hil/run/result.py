@@ -30,10 +30,16 @@ from hil.spec.units import display, si_unit
 class Graded(NamedTuple):
     match: Match
     trials: int
-    sides: dict[Role, Measured]  # less any whose trials the rig could not finish
+    seen: dict[Role, Measured]  # whatever was flown
     wired: list[Role]  # the sides of which every trial crossed the wire
     wire: WireResult
     trouble: str  # why the batch did not finish
+    twin: dict[Role, Measured]  # the same trials in the simulator, if they were flown for real
+
+    @property
+    def sides(self) -> dict[Role, Measured]:
+        """Those of which every trial was flown."""
+        return {side: measured for side, measured in self.seen.items() if len(measured.index) == self.trials}
 
 
 def _numbers(values: Any, figures: int = 7) -> Any:
@@ -165,6 +171,16 @@ def _controller_entry(match: Match, side: Role) -> dict[str, Any]:
     }
 
 
+def _twin_entry(twin: dict[Role, Measured]) -> dict[str, Any]:
+    return {
+        "crashes": {side: int(measured.crashed.sum()) for side, measured in twin.items()},
+        "metrics": {
+            name: {side: _numbers(measured.values[name].mean(), 12) for side, measured in twin.items()}
+            for name in twin["policy"].values
+        },
+    }
+
+
 def _plots(sides: dict[Role, Measured]) -> dict[str, Any]:
     plots: dict[str, Any] = {"spreads": {}}
     for side, measured in sides.items():
@@ -172,7 +188,7 @@ def _plots(sides: dict[Role, Measured]) -> dict[str, Any]:
             mean = np.where(spread.trials > 0, spread.total / np.maximum(spread.trials, 1), np.nan)
             series = {"time": spread.time, "mean": mean, "low": spread.low, "high": spread.high}
             plots["spreads"].setdefault(error, {})[side] = {key: _numbers(value, 4) for key, value in series.items()}
-    if sides and (worst := sides["policy"].worst):
+    if "policy" in sides and (worst := sides["policy"].worst):
         errors = {name: _numbers(parts, 4) for name, parts in worst.errors.items()}
         plots["worst"] = {"trial": worst.trial, "time": _numbers(worst.time, 6), **errors}
     return plots
@@ -202,7 +218,8 @@ def scenario_record(
     found += timing_checks(timed, limits, str(place_of(rig_written, ["timing"])))
     # Whatever else was said, a scenario that lacks trials does not pass.
     verdict = overall([*(check.verdict for check in found), "pass" if sides else "rig_error"])
-    crashes = {side: int(measured.crashed.sum()) for side, measured in sides.items()}
+    crashes = {side: int(measured.crashed.sum()) for side, measured in graded.seen.items()}
+    flown = len(graded.seen["policy"].index) if "policy" in graded.seen else 0
     inputs = scenario.model_dump(mode="json", by_alias=True, exclude_none=True)
     inputs["vary"] = {path: {spread.shape: list(spread.parameters)} for path, spread in case.varied.items()}
     vehicle = case.vehicle.model_dump(mode="json", exclude_none=True)
@@ -212,7 +229,7 @@ def scenario_record(
         "name": scenario.name,
         "file": shown(case.file),
         "verdict": verdict,
-        "trials": count if sides else 0,
+        "trials": flown,
         "crashes": crashes.get("policy", 0),
         "baseline_crashes": crashes.get("baseline", 0),
         "crash_rate_below": failure_rate_below(crashes["policy"], count) if sides else None,
@@ -225,6 +242,7 @@ def scenario_record(
         },
         "checks": [_check_entry(check, graded, options) for check in found],
         "wire": [_wire_entry(attempt, run_folder) for attempt in wire.attempts],
+        **({"measured_rotor": dict(match.factors)} if match.factors else {}),
         "policy": _controller_entry(match, "policy"),
         "baseline": _controller_entry(match, "baseline"),
         "vehicle": {
@@ -244,5 +262,10 @@ def scenario_record(
             }
             for side, measured in sides.items()
         },
-        "plots": {**_plots(sides), **({"timing": _histograms(timed)} if timed else {})},
+        "twin": _twin_entry(graded.twin) if graded.twin else None,
+        "plots": {
+            **_plots({side: graded.seen[side] for side in SIDES if side in graded.seen}),
+            **({"timing": _histograms(timed)} if timed else {}),
+            **({"twin": _plots(graded.twin)["spreads"]} if graded.twin else {}),
+        },
     }

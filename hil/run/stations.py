@@ -17,4 +17,12 @@ def station_of(
         from hil.run.firmware.station import FirmwareStation
 
         return FirmwareStation(rig, written, workers)
+    if rig.vicon:
+        from hil.run.room.station import RoomStation
+
+        return RoomStation(rig, written, options, operator)
+    if rig.bench:
+        from hil.run.bench.station import BenchStation
+
+        return BenchStation(rig, written, options, casting, workers, operator)
     return ComputerStation(rig, written, options, casting, workers)

@@ -9,6 +9,7 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from hil.control.chain import PilotFault
+from hil.control.policy import BuiltIn, Controller
 from hil.kernel.block import Block
 from hil.link import protocol
 from hil.link.faults import Damage, FaultyLine
@@ -38,6 +39,15 @@ class Transcript(NamedTuple):
     sent: bytes  # arming first
     commands: np.ndarray  # (ticks, actuators)
     answered: np.ndarray  # (ticks,)
+
+
+def expected_facts(match: Match, flying: Mapping[Role, Controller]) -> dict[str, tuple[str, str]]:
+    """What the computer must report, if it reports it, and the name under which the user knows that."""
+    wanted = {f"{role}_sha256": (controller.sha256, controller.name) for role, controller in flying.items()}
+    wanted["vehicle_sha256"] = match.case.vehicle.sha256, match.case.vehicle.name
+    if any(isinstance(controller, BuiltIn) for controller in flying.values()):
+        wanted["level"] = match.entry, match.entry
+    return wanted
 
 
 def disagreement(reported: Mapping[str, str], expected: Mapping[str, tuple[str, str]]) -> str:

@@ -8,9 +8,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from hil.spec import document, lookup
+from hil.spec.bench import Bench
 from hil.spec.errors import FieldError, Place, RigError
 from hil.spec.firmware import Firmware
 from hil.spec.model import Model, Period, Share, number, validate
+from hil.spec.room import Vicon
 from hil.spec.scenario import MAX_TRIALS
 
 DEFAULT_BAUD = 921600
@@ -81,6 +83,8 @@ class Rig(Model):
     rate: Annotated[float, number("frequency", low=100, high=1000)] = 1000.0  # of the plant, on the wall clock
     computer: Computer = Field(default_factory=Computer)
     firmware: Firmware | None = None  # an autopilot, in place of the computer
+    vicon: Vicon | None = None  # a real vehicle, in place of the simulator
+    bench: Bench | None = None  # a real rotor, in place of one of the simulator's
     wire_trials: Annotated[int, Field(ge=0)] = 1
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None  # at most, where each must cross the wire
     timing: TimingLimits = Field(default_factory=TimingLimits)
@@ -93,6 +97,8 @@ class Rig(Model):
     def real_time(self) -> bool:
         if self.firmware:
             return self.firmware.on_a_board
+        if self.vicon or self.bench:
+            return True
         return self.clock == "wall" if self.clock else self.computer.attached
 
     @model_validator(mode="after")
@@ -106,6 +112,26 @@ class Rig(Model):
         if not self.real_time:
             for key in sorted(self.model_fields_set & {"rate", "longest_stall"}):
                 raise FieldError("nothing is timed in lockstep. Remove this.", key)
+        return self
+
+    @model_validator(mode="after")
+    def _room_has_a_vehicle(self) -> Self:
+        if not self.vicon:
+            return self
+        for key in sorted(self.model_fields_set & {"firmware", "bench", "wire_trials", "timing", "rate", "clock"}):
+            raise FieldError("this does not apply to a real flight, and the rig has 'vicon'. Remove it.", key)
+        if self.vicon.starts_emulator == self.computer.attached or self.computer.command or self.computer.policy:
+            raise FieldError(
+                "a real room takes the 'port' of the vehicle's flight computer, and the emulator takes nothing.",
+                "computer",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _bench_keeps_time(self) -> Self:
+        if self.bench and (self.firmware or self.clock == "lockstep"):
+            message = "a bench flies with a flight computer, on the wall clock. Remove this."
+            raise FieldError(message, "firmware" if self.firmware else "clock")
         return self
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""A real vehicle in a motion-capture room."""
