@@ -1,7 +1,6 @@
 """Runs the three kinds of policy: ONNX, a torch export, and a Python factory."""
 
 import functools
-import hashlib
 import importlib.util
 import logging
 import math
@@ -18,6 +17,7 @@ from hil.spec.document import FieldPath, Section
 from hil.spec.errors import InputError, suggestion
 from hil.spec.manifest import Manifest
 from hil.spec.model import field_error
+from hil.spec.sources import files_hash
 from hil.spec.usercode import UserCode
 
 
@@ -76,16 +76,17 @@ class ExportedNetwork:
 _LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 
 
-def weights_hash(file: Path) -> str:
-    """Of the file and of its external weights, whatever they are called."""
+def weight_files(file: Path) -> list[Path]:
+    """The file and its external weights, whatever they are called."""
     content, names = file.read_bytes(), set()
     for entry in _LOCATION.finditer(content):
         length = sum((byte & 0x7F) << 7 * i for i, byte in enumerate(entry[1]))
         names.add(content[entry.end() : entry.end() + length].decode(errors="replace"))
-    digest = hashlib.sha256(content)
-    for part in filter(os.path.isfile, (file.parent / name for name in sorted(names))):
-        digest.update(part.read_bytes())
-    return digest.hexdigest()
+    return [file, *filter(os.path.isfile, (file.parent / name for name in sorted(names)))]
+
+
+def weights_hash(file: Path) -> str:
+    return files_hash(weight_files(file))
 
 
 @functools.lru_cache(maxsize=8)

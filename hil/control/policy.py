@@ -18,6 +18,7 @@ from hil.spec.errors import InputError, Place, shown, suggestion
 from hil.spec.lookup import SUFFIXES
 from hil.spec.manifest import Level, Manifest
 from hil.spec.model import validate
+from hil.spec.sources import sources_hash, sources_of
 from hil.spec.usercode import UserCode, describe, names_code
 from hil.spec.vehicle import LAWS, Vehicle
 
@@ -58,6 +59,12 @@ class Learned:
     @property
     def lookaheads(self) -> Sequence[float]:
         return self.manifest.lookaheads
+
+    def files(self) -> list[Path]:
+        """The model's file, and then those that it is known to load."""
+        if isinstance(self.model, UserCode):
+            return sources_of(_source_of(self.model).file)
+        return networks.weight_files(self.model)
 
     def exported(self) -> networks.Exported:
         assert isinstance(self.model, Path)
@@ -197,6 +204,7 @@ def _learned(name: str, argument: str, model: Path | UserCode, written: Section)
     manifest = validate(Manifest, written)
     # One file may hold several factories, so the name is part of what identifies one.
     file, factory = (_source_of(model).file, model.name) if isinstance(model, UserCode) else (model, "")
-    weights, described = networks.weights_hash(file), manifest.model_dump_json(exclude={"model"}, exclude_unset=True)
+    weights = sources_hash(file) if factory else networks.weights_hash(file)
+    described = manifest.model_dump_json(exclude={"model"}, exclude_unset=True)
     digest = hashlib.sha256((weights + factory + described).encode())
     return Learned(manifest.name or name, digest.hexdigest(), argument, model, weights, manifest, written)

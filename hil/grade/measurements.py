@@ -32,11 +32,6 @@ def measured_in(case: Case) -> dict[str, Expectation]:
     }
 
 
-def own_code(case: Case, name: str) -> UserCode:
-    place = case.place("expect", name, "metric")
-    return UserCode(case.scenario.expect[name].metric, place.file.parent.absolute(), place)
-
-
 class Spread(NamedTuple):
     """An error's size over time, across the trials still flying."""
 
@@ -125,7 +120,7 @@ def measure_flight(case: Case, flight: Flight, index: np.ndarray) -> Measured:
         for name, expectation in measured_in(case).items():
             window = case.scenario.window(expectation)
             if expectation.own:
-                values[name], missing[name] = _own_metric(flight, own_code(case, name), window)
+                values[name], missing[name] = _own_metric(flight, case.own_code(name), window)
             else:
                 values[name] = measure(tracking, Request(expectation.metric, *window, expectation.within))
         errors = [name.removesuffix("_rms") for name in _ALWAYS[case.scenario.track]]

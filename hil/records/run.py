@@ -15,20 +15,39 @@ from hil.records.provenance import provenance
 from hil.spec.errors import InputError, shown
 
 FORMAT = 1
+RECORD = "run.json"
 _SAVING_SHARE = 0.1  # of the run's time, at most, once the record has grown large
 _QUICK_SAVE = 0.1  # s
 
 
 def write_atomically(file: Path, content: bytes) -> None:
-    partial = file.with_name(f".{file.name}.partial")
-    partial.write_bytes(content)
-    os.replace(partial, file)
+    """A kill, a full disk or a second writer leaves the file whole."""
+    partial = file.with_name(f".{file.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(partial, file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def new_run_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+
+
+def verdict_of(run: dict[str, Any]) -> Verdict:
+    verdicts = [entry["verdict"] for entry in (*run["scenarios"], *run["errors"], *run["fits"])]
+    return overall(verdicts if run["complete"] else [*verdicts, "inconclusive"])
 
 
 class RunRecord:
-    def __init__(self, reports: Path, project: Path, rig: dict[str, Any], options: dict[str, Any]) -> None:
+    def __init__(
+        self, reports: Path, project: Path, rig: dict[str, Any], options: dict[str, Any], name: str | None = None
+    ) -> None:
         started = datetime.now(UTC)
-        self.folder = reports / f"{started:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        self.folder = reports / (name or new_run_name())
         self.data: dict[str, Any] = {
             "format": FORMAT,
             "verdict": "inconclusive",
@@ -72,12 +91,10 @@ class RunRecord:
     def save(self) -> None:
         began, data = time.monotonic(), self.data
         data["scenarios"].sort(key=lambda scenario: scenario["id"])
-        verdicts: list[Verdict] = [scenario["verdict"] for scenario in data["scenarios"]]
-        verdicts += [entry["verdict"] for entry in (*data["errors"], *data["fits"])]
-        data["verdict"] = overall(verdicts if data["complete"] else [*verdicts, "inconclusive"])
+        data["verdict"] = verdict_of(data)
         head = json.dumps({key: value for key, value in data.items() if key != "scenarios"}, indent=1)
         scenarios = ",\n".join(self._texts[id(scenario)] for scenario in data["scenarios"])
-        write_atomically(self.folder / "run.json", f'{head[:-2]},\n "scenarios": [\n{scenarios}\n]}}\n'.encode())
+        write_atomically(self.folder / RECORD, f'{head[:-2]},\n "scenarios": [\n{scenarios}\n]}}\n'.encode())
         spent = time.monotonic() - began
         self._next_save = began + spent / _SAVING_SHARE if spent > _QUICK_SAVE else 0.0
 

@@ -1,11 +1,4 @@
-const text = (id) => document.getElementById(id).textContent;
-const packed = new Blob([Uint8Array.from(atob(text("plotly")), (letter) => letter.charCodeAt(0))]);
-const library = document.createElement("script");
-library.textContent = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).text();
-document.head.append(library);
-
 const { ratios, plots } = JSON.parse(text("data"));
-const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
 const SIDES = { policy: { color: "#0b63c5", dash: "solid" }, baseline: { color: "#c25a00", dash: "dash" } };
 const AXES = [{ color: "#b3261e", dash: "solid" }, { color: "#146c36", dash: "dash" }, { color: "#0b63c5", dash: "dot" }];
 const ERRORS = {
@@ -18,8 +11,6 @@ const TIMES = {
   host_delay: { name: "added by the host, not graded", color: "#6b7280", dash: "dot" },
 };
 
-// Plotly reads markup in labels, and users' names must stay text.
-const plain = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%", "&#37;");
 const scaled = (values, scale) => values.map((value) => (value === null ? null : value * scale));
 
 function overTime(parent, scenario, title, unit, traces) {

@@ -1,25 +1,9 @@
 """report.html: one file that works offline."""
 
-import base64
-import gzip
-import importlib.util
 import math
-from pathlib import Path
 
-import jinja2
-
-from hil.report import summary
+from hil.report.html import fill, packed_plotly
 from hil.report.summary import Entry
-
-_HERE = Path(__file__).parent
-
-
-def _packed_plotly() -> str:
-    """Found without importing plotly, which is slow. The page unpacks it."""
-    package = importlib.util.find_spec("plotly")
-    assert package and package.origin
-    script = (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
-    return base64.b64encode(gzip.compress(script, compresslevel=1, mtime=0)).decode()
 
 
 def _plot_data(scenario: Entry) -> Entry:
@@ -48,13 +32,10 @@ def _ratios(run: Entry) -> list[Entry]:
 
 
 def render(run: Entry) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    return pages.get_template("page.html").render(
+    return fill(
+        "page.html",
         run=run,
-        summary=summary,
         ratios=_ratios(run),
         plots=[_plot_data(scenario) for scenario in run["scenarios"]],
-        plotly=_packed_plotly() if run["scenarios"] else "",
+        plotly=packed_plotly() if run["scenarios"] else "",
     )

@@ -21,6 +21,8 @@ from hil.spec.errors import InputError, Place
 from hil.spec.model import field_error
 from hil.spec.vehicle import Vehicle
 
+IN_TURN = "controllers that fly in turn need the same rate and previews. Choose another baseline."
+
 
 class Casting:
     def __init__(self, options: Options, workers: Workers) -> None:
@@ -96,7 +98,8 @@ class Casting:
             for role in SIDES
         )
         match = Match(case, policy, baseline)
-        _check_handover(match)
+        if case.scenario.switches and not can_fly_in_turn(match):
+            raise field_error(case.written, ["events"], IN_TURN)
         for name, expectation in case.scenario.expect.items():
             if expectation.own:
                 self._in_worker(expectation.metric, case.place("expect", name), jobs.load_metric, case, name)
@@ -126,12 +129,9 @@ def _check_setpoints(case: Case) -> None:
             raise field_error(case.written, ["setpoint", index], "this is below the ground. z points up.")
 
 
-def _check_handover(match: Match) -> None:
-    policy, baseline, case = match.policy, match.baseline, match.case
-    if not (case.scenario.switches and isinstance(baseline, Learned)):
-        return
-    previews = policy.lookaheads
-    theirs = baseline.manifest.lookaheads
-    if rate_of(policy, case.vehicle) != baseline.manifest.rate or (previews and theirs and previews != theirs):
-        message = "controllers that fly in turn need the same rate and previews. Choose another baseline."
-        raise field_error(case.written, ["events"], message)
+def can_fly_in_turn(match: Match) -> bool:
+    policy, baseline = match.policy, match.baseline
+    previews = {tuple(controller.lookaheads) for controller in (policy, baseline)} - {()}
+    return len(previews) < 2 and not (
+        isinstance(baseline, Learned) and baseline.rate != rate_of(policy, match.case.vehicle)
+    )

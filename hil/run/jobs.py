@@ -5,7 +5,7 @@ import numpy as np
 from hil.control.fit import check_fit
 from hil.control.policy import Controller, Learned, find_controller
 from hil.flight import Flight
-from hil.grade.measurements import Measured, measure_flight, merged, own_code
+from hil.grade.measurements import Measured, measure_flight, merged
 from hil.run.batch import Match, simulate
 from hil.run.watchdog import Watchdog
 from hil.spec.cases import Case
@@ -24,7 +24,7 @@ def check(watchdog: Watchdog, policy: Learned, vehicle: Vehicle) -> None:
 
 
 def load_metric(watchdog: Watchdog, case: Case, name: str) -> None:
-    own_code(case, name).load()
+    case.own_code(name).load()
 
 
 def fly(watchdog: Watchdog, match: Match, side: Role, trials: Trials) -> Flight:

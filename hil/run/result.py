@@ -17,6 +17,7 @@ from hil.run.attempts import REPLAY_TOLERANCE, Attempt, WireResult
 from hil.run.batch import Match
 from hil.run.chunks import SIDES
 from hil.run.options import Options
+from hil.run.plots import numbers, plots_of
 from hil.run.station import Mismatch
 from hil.spec.conditions import Role
 from hil.spec.document import Section, canonical_path, place_of, split_path
@@ -40,15 +41,6 @@ class Graded(NamedTuple):
     def sides(self) -> dict[Role, Measured]:
         """Those of which every trial was flown."""
         return {side: measured for side, measured in self.seen.items() if len(measured.index) == self.trials}
-
-
-def _numbers(values: Any, figures: int = 7) -> Any:
-    """For JSON, which has no NaN."""
-    array = np.asarray(values, float)
-    if array.ndim > 1:
-        return [_numbers(row, figures) for row in array]
-    listed = [float(f"{x:.{figures}g}") if x - x == 0 else None for x in np.atleast_1d(array).tolist()]
-    return listed if array.ndim else listed[0]
 
 
 def _replay_check(match: Match, attempt: Attempt, mismatch: Mismatch, place: str) -> Check:
@@ -89,7 +81,7 @@ def _timing_entries(timed: list[tuple[int, Timing]], limits: dict[str, float]) -
         name: {
             "unit": si_unit(kind),
             "kind": kind,
-            "policy": _numbers(max(timing.values[name] for _, timing in timed)),
+            "policy": numbers(max(timing.values[name] for _, timing in timed)),
             **nothing,
             "source": "wire",
             "limit": limits[name],
@@ -104,7 +96,7 @@ def _histograms(timed: list[tuple[int, Timing]]) -> dict[str, Any]:
         counts = np.sum([timing.histograms[name] for _, timing in timed], axis=0)
         first, last = np.flatnonzero(counts)[[0, -1]]
         histograms[name] = {
-            "edges": _numbers(BIN_EDGES[first : last + 2], 4),
+            "edges": numbers(BIN_EDGES[first : last + 2], 4),
             "counts": counts[first : last + 1].tolist(),
         }
     return histograms
@@ -117,11 +109,11 @@ def _wire_entry(attempt: Attempt, run_folder: Path | None) -> dict[str, Any]:
         "trial": attempt.trial,
         "transport": wire.transport,
         "ticks": wire.ticks,
-        "replay_error": _numbers(wire.mismatch.share) if wire.mismatch else None,
+        "replay_error": numbers(wire.mismatch.share) if wire.mismatch else None,
         "ending": Ending(measured.ending[0]).name.lower(),
-        "metrics": {name: _numbers(values[0]) for name, values in measured.values.items()},
-        "timing": {name: _numbers(value) for name, value in wire.timing.values.items()} if wire.timing else None,
-        "spoiled": attempt.spoiled and {"at": _numbers(attempt.spoiled.time), "cause": attempt.spoiled.cause},
+        "metrics": {name: numbers(values[0]) for name, values in measured.values.items()},
+        "timing": {name: numbers(value) for name, value in wire.timing.values.items()} if wire.timing else None,
+        "spoiled": attempt.spoiled and {"at": numbers(attempt.spoiled.time), "cause": attempt.spoiled.cause},
         "disturbed": wire.doubt and wire.doubt.cause,
         "reported": dict(wire.reported),
         "messages": list(wire.messages),
@@ -147,7 +139,7 @@ def _metric_entry(name: str, kind: str, graded: Graded, compared: Comparison | N
     return {
         "unit": si_unit(kind),
         "kind": kind,
-        **{side: _numbers(measured.values[name].mean(), 12) for side, measured in graded.sides.items()},
+        **{side: numbers(measured.values[name].mean(), 12) for side, measured in graded.sides.items()},
         "ratio": compared.ratio if compared else None,
         "tie": bool(compared and compared.tie),
         "interval": [compared.low, compared.high] if compared and bounded else None,
@@ -175,23 +167,10 @@ def _twin_entry(twin: dict[Role, Measured]) -> dict[str, Any]:
     return {
         "crashes": {side: int(measured.crashed.sum()) for side, measured in twin.items()},
         "metrics": {
-            name: {side: _numbers(measured.values[name].mean(), 12) for side, measured in twin.items()}
+            name: {side: numbers(measured.values[name].mean(), 12) for side, measured in twin.items()}
             for name in twin["policy"].values
         },
     }
-
-
-def _plots(sides: dict[Role, Measured]) -> dict[str, Any]:
-    plots: dict[str, Any] = {"spreads": {}}
-    for side, measured in sides.items():
-        for error, spread in measured.spreads.items():
-            mean = np.where(spread.trials > 0, spread.total / np.maximum(spread.trials, 1), np.nan)
-            series = {"time": spread.time, "mean": mean, "low": spread.low, "high": spread.high}
-            plots["spreads"].setdefault(error, {})[side] = {key: _numbers(value, 4) for key, value in series.items()}
-    if "policy" in sides and (worst := sides["policy"].worst):
-        errors = {name: _numbers(parts, 4) for name, parts in worst.errors.items()}
-        plots["worst"] = {"trial": worst.trial, "time": _numbers(worst.time, 6), **errors}
-    return plots
 
 
 def scenario_record(
@@ -220,8 +199,7 @@ def scenario_record(
     verdict = overall([*(check.verdict for check in found), "pass" if sides else "rig_error"])
     crashes = {side: int(measured.crashed.sum()) for side, measured in graded.seen.items()}
     flown = len(graded.seen["policy"].index) if "policy" in graded.seen else 0
-    inputs = scenario.model_dump(mode="json", by_alias=True, exclude_none=True)
-    inputs["vary"] = {path: {spread.shape: list(spread.parameters)} for path, spread in case.varied.items()}
+    inputs = case.inputs()
     vehicle = case.vehicle.model_dump(mode="json", exclude_none=True)
     metrics = measured_in(case) if sides else {}
     return {
@@ -258,14 +236,14 @@ def scenario_record(
         "per_trial": {
             side: {
                 "ending": [Ending(code).name.lower() for code in measured.ending.tolist()],
-                "metrics": {name: _numbers(values) for name, values in measured.values.items()},
+                "metrics": {name: numbers(values) for name, values in measured.values.items()},
             }
             for side, measured in sides.items()
         },
         "twin": _twin_entry(graded.twin) if graded.twin else None,
         "plots": {
-            **_plots({side: graded.seen[side] for side in SIDES if side in graded.seen}),
+            **plots_of({side: graded.seen[side] for side in SIDES if side in graded.seen}),
             **({"timing": _histograms(timed)} if timed else {}),
-            **({"twin": _plots(graded.twin)["spreads"]} if graded.twin else {}),
+            **({"twin": plots_of(graded.twin)["spreads"]} if graded.twin else {}),
         },
     }

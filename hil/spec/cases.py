@@ -11,7 +11,9 @@ from hil.spec.document import Items, Section
 from hil.spec.errors import InputError, Place
 from hil.spec.model import field_error, validate
 from hil.spec.scenario import Scenario
+from hil.spec.sources import sources_hash
 from hil.spec.trials import Distribution, Trials, distribution, draw
+from hil.spec.usercode import UserCode
 from hil.spec.vehicle import Vehicle, read_vehicle
 
 ANY_VEHICLE = "any"
@@ -32,6 +34,19 @@ class Case:
 
     def trials(self, seed: int, indices: range) -> Trials:
         return draw(self.scenario, self.varied, self.id, seed, indices)
+
+    def inputs(self) -> dict[str, Any]:
+        """The scenario with everything resolved, as plain data."""
+        inputs = self.scenario.model_dump(mode="json", by_alias=True, exclude_none=True)
+        inputs["vary"] = {path: {spread.shape: list(spread.parameters)} for path, spread in self.varied.items()}
+        for name, expectation in self.scenario.expect.items():
+            if expectation.own and (file := self.own_code(name).file):
+                inputs["expect"][name]["code"] = sources_hash(file)
+        return inputs
+
+    def own_code(self, name: str) -> UserCode:
+        place = self.place("expect", name, "metric")
+        return UserCode(self.scenario.expect[name].metric, place.file.parent.absolute(), place)
 
     def place(self, *path: str | int) -> Place:
         return document.place_of(self.written, path)

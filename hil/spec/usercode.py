@@ -52,14 +52,19 @@ class UserCode(NamedTuple):
     def from_anywhere(self) -> str:
         return f"{self._path}:{self.name}"
 
+    @property
+    def file(self) -> Path | None:
+        """None for a module that is found by importing it."""
+        file = self._path if self._path.name.endswith(".py") else self._path.with_name(self._path.name + ".py")
+        return file if file.is_file() else None
+
     def module(self) -> Any:
-        folder, name = self._path.parent, self._path.name
-        file = folder / (name if name.endswith(".py") else name + ".py")
-        if name.endswith(".py") and not file.is_file():
-            raise InputError(f"there is no file {shown(file)}. Check the path.", self.named_at)
+        folder, name, file = self._path.parent, self._path.name, self.file
+        if name.endswith(".py") and not file:
+            raise InputError(f"there is no file {shown(self._path)}. Check the path.", self.named_at)
         try:
             _import_first_from(folder.resolve())
-            return _import_file(file.resolve()) if file.is_file() else importlib.import_module(name)
+            return _import_file(file.resolve()) if file else importlib.import_module(name)
         except (Exception, SystemExit) as error:
             message, place = describe(error)
             raise InputError(

@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hil.control.policy import Learned, rate_of
 from hil.devices.interlock import Interlock
 from hil.devices.operator import Operator
 from hil.devices.vicon.clients import CLIENTS, Client
@@ -14,6 +13,7 @@ from hil.devices.vicon.tracker import Tracker
 from hil.link.addresses import canonical, device_path
 from hil.run import process
 from hil.run.batch import Match
+from hil.run.casting import IN_TURN, can_fly_in_turn
 from hil.run.clock import WallClock
 from hil.run.computers import AttachedComputer, Connection, LocalComputer
 from hil.run.examination import of_port
@@ -84,12 +84,8 @@ class RoomStation:
                     f"the room cannot fly {case.id}: {reason}.", place_of(self._written, ["vicon", "scenarios"])
                 )
             raise Unfit(reason)
-        policy, baseline = match.policy, match.baseline
-        if isinstance(baseline, Learned) and (
-            baseline.rate != rate_of(policy, case.vehicle)
-            or (policy.lookaheads or baseline.lookaheads) != (baseline.lookaheads or policy.lookaheads)
-        ):
-            raise InputError("controllers that fly in turn need the same rate and previews. Choose another baseline.")
+        if not can_fly_in_turn(match):
+            raise InputError(IN_TURN)
         with suppress(RigError):
             baud = rig.computer.baud or DEFAULT_BAUD
             if (
