@@ -19,8 +19,10 @@ _MOST_DOTS = 20_000
 
 
 def _panels(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
-    figure = Figure(figsize=(6 * columns, 2.8 * rows), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+    # Fixed margins, because an automatic layout draws everything twice.
+    figure = Figure(figsize=(12, 2.8 * rows))
+    margins = {"left": 0.07, "right": 0.98, "bottom": 0.18 / rows, "top": 1 - 0.04 / rows, "hspace": 0.3}
+    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
 
 
 def _save(figure: Figure, file: Path) -> None:
@@ -28,7 +30,7 @@ def _save(figure: Figure, file: Path) -> None:
         if not axes.lines:
             axes.set_axis_off()
         elif axes.get_legend_handles_labels()[0]:
-            axes.legend(fontsize="small")
+            axes.legend(loc="upper left", fontsize="small")
     file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file, dpi=100)
 
@@ -108,7 +110,6 @@ def write_servo_plot(log: ServoLog, fit: ServoFit, file: Path) -> None:
 def write_swing_plot(swings: dict[str, tuple[np.ndarray, np.ndarray, Swing]], file: Path) -> None:
     """Each swing's time, readings and fit, by its name."""
     figure, grid = _panels(len(swings), 1)
-    figure.set_figwidth(12)
     for axes, (name, (time, values, swing)) in zip(grid[:, 0], swings.items(), strict=True):
         _history(axes, time, values, name)
         axes.plot(swing.time, swing.fitted, color=_FIT, linewidth=0.7, label=f"period {swing.period.value:.4f} s")

@@ -15,6 +15,12 @@ def noise(values: np.ndarray) -> float:
     return spread(np.diff(values)) / np.sqrt(2)
 
 
+def resolution(values: np.ndarray) -> float:
+    """The smallest change from one reading to the next."""
+    changes = np.abs(np.diff(values))
+    return float(changes[changes > 0].min()) if changes.any() else 0.0
+
+
 def period(time: np.ndarray) -> float:
     """The usual time between readings, whether they come in bursts or with gaps."""
     waits = np.diff(time)
@@ -39,7 +45,7 @@ def far(deviations: np.ndarray, floor: float) -> np.ndarray:
 def spikes(values: np.ndarray) -> np.ndarray:
     """Readings, alone or in twos, far from those around them. A step is not one."""
     smooth = median_filter(values, 5, mode="mirror")
-    return np.abs(values - smooth) > max(_FAR * noise(values), 0.02 * np.ptp(smooth))
+    return np.abs(values - smooth) > max(_FAR * noise(values), 0.02 * np.ptp(smooth), 1.5 * resolution(smooth))
 
 
 def stuck(values: np.ndarray, cause: np.ndarray | None = None) -> np.ndarray:

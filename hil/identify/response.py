@@ -102,10 +102,11 @@ class Response:
         freedom = max(len(self.residuals) - 2 * len(self.steps) - len(self.parameters), 1)
         return float(total / freedom * (1 + alike) / (1 - alike))
 
-    def clearly_beats(self, simpler: "Response") -> bool:
+    def clearly_beats(self, simpler: "Response", visible: float = 0.002) -> bool:
+        """By more than chance, and by a difference between the curves of `visible` times a step."""
         gain = simpler.residuals @ simpler.residuals - self.residuals @ self.residuals
-        visible = len(self.residuals) * (0.002 * np.median([abs(step.size) for step in self.steps])) ** 2
-        return bool(gain > max(20 * self._variance, visible))
+        least = len(self.residuals) * (visible * np.median([abs(step.size) for step in self.steps])) ** 2
+        return bool(gain > max(20 * self._variance, least))
 
     def estimate(self, of: Callable[[Parameters], float]) -> Estimate:
         """The wider of what the noise allows, and what the differences between steps do."""

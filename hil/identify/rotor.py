@@ -1,6 +1,7 @@
 """A rotor's coefficients and response, from a log of a thrust stand."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +104,7 @@ def _fit_response(log: RotorLog, fit: RotorFit) -> None:
     second = Response.fit(first.steps, second_order_guess(first.steps))
     # Far beyond critical damping, a second order is only a first order seen through a sensor's filter.
     swings = second.clearly_beats(first) and second.parameters["damping"] < 1.3
+    swings = swings and not second.estimate(itemgetter("frequency")).vague
     best = second if swings else first
     lags = [lag for lag in ("lag", "lag_down") if lag in first.parameters]
     best.require_resolved(min(first.parameters[lag] for lag in lags), name)

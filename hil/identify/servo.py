@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -34,35 +35,49 @@ def _bandwidth(found: Parameters) -> float:
     return found["frequency"] * math.sqrt(flatness + math.hypot(flatness, 1))
 
 
-def _fastest_rate(steps: list[Step]) -> float:
-    step = max(steps, key=lambda step: abs(step.size))
+def _rate(step: Step) -> float:
     return 0.5 * abs(step.size) / max(step.rise - step.time_to(0.2), 0.1 * step.rise)
 
 
-def _best_response(steps: list[Step], fit: ServoFit) -> Response:
+def _with_or_without_limit(steps: list[Step], fit: ServoFit) -> Response:
     # Starting below the fastest rate keeps the limit in play. Above it, the optimiser would feel nothing.
-    limit = {"rate_limit": 0.9 * _fastest_rate(steps)}
-    best = Response.fit(steps, {**second_order_guess(steps), **limit}).without_odd_steps("angle", fit)
-    steps = best.steps
-    if not best.clearly_beats(unlimited := Response.fit(steps, second_order_guess(steps))):
-        best, limit = unlimited, {}
-        fit.give_up("the steps never reach it. Add larger ones.", "rate_limit")
-    first = Response.fit(steps, {"lag": 1 / _bandwidth(best.parameters), "delay": best.parameters["delay"], **limit})
-    if best.clearly_beats(first):
-        return best
-    fit.give_up("a first-order lag fits as well as a second order.", "frequency", "damping")
-    return first
+    fastest = _rate(max(steps, key=lambda step: abs(step.size)))
+    guess = {**second_order_guess(steps), "rate_limit": 0.9 * fastest}
+    # A slow servo and a quick one at its limit look alike, so the search starts from both.
+    starts = [Response.fit(steps, {**guess, "frequency": guess["frequency"] * quicker}) for quicker in (1, 4)]
+    limited = min(starts, key=lambda start: start.residuals @ start.residuals).without_odd_steps("angle", fit)
+    unlimited = Response.fit(limited.steps, second_order_guess(limited.steps))
+    if limited.clearly_beats(unlimited, visible=0.0005):
+        return limited
+    fit.give_up("the steps never reach it. Add larger ones.", "rate_limit")
+    return unlimited
+
+
+def _fit(steps: list[Step], fit: ServoFit) -> None:
+    response = fit.response = _with_or_without_limit(steps, fit)
+    limit = response.parameters.get("rate_limit", math.inf)
+    vague = any(response.estimate(itemgetter(name)).vague for name in ("frequency", "damping"))
+    if vague and all(_rate(step) > 0.7 * limit for step in response.steps):
+        response.require_resolved(min(step.rise for step in response.steps) / 4, "angle")
+        fit.give_up("every step runs at the rate limit. Add small ones.", "bandwidth", "frequency", "damping", "delay")
+        fit.accept("rate_limit", response.estimate(itemgetter("rate_limit")), TOO_VAGUE)
+        return
+    if vague:
+        shared = {name: value for name, value in response.parameters.items() if name in ("delay", "rate_limit")}
+        first = Response.fit(response.steps, {"lag": 1 / _bandwidth(response.parameters), **shared})
+        if not response.clearly_beats(first):
+            response = fit.response = first
+            fit.give_up("a first-order lag fits as well as a second order.", "frequency", "damping")
+    response.require_resolved(1 / _bandwidth(response.parameters), "angle")
+    fit.accept("bandwidth", response.estimate(_bandwidth), TOO_VAGUE)
+    response.report(fit)
 
 
 def fit_servo(log: ServoLog) -> ServoFit:
     fit, command = ServoFit(), readings.held(log.command)
     rows = np.isfinite(log.time) & np.isfinite(command)
     try:
-        response = _best_response(find_steps(log.time[rows], command[rows], log.angle[rows], "angle", fit), fit)
-        response.require_resolved(1 / _bandwidth(response.parameters), "angle")
+        _fit(find_steps(log.time[rows], command[rows], log.angle[rows], "angle", fit), fit)
     except Undetermined as why:
         raise InputError(f"there is too little good data for a fit: {why}") from None
-    fit.accept("bandwidth", response.estimate(_bandwidth), TOO_VAGUE)
-    response.report(fit)
-    fit.response = response
     return fit

@@ -95,6 +95,12 @@ def _against_a_stop(levels: Levels, kept: np.ndarray) -> np.ndarray:
     return flat
 
 
+def _doubtful_rests(levels: Levels, kept: np.ndarray) -> np.ndarray:
+    """Rests beside a false reading, if there are others. A cell that has lost its cable reads a plausible zero."""
+    rests, beside = kept & (levels.speed == 0), np.convolve(~kept, [1, 1, 1], "same") > 0
+    return rests & beside & (rests & ~beside).any()
+
+
 def _tare(levels: Levels) -> np.ndarray:
     """The matrix that takes from each level the zero at its time, which drifts from one rest to the next."""
     rests = np.flatnonzero(levels.speed == 0)
@@ -109,6 +115,7 @@ def square_law(levels: Levels, name: str, findings: Findings) -> tuple[Estimate,
     kept = _on_the_line(levels, np.ones(len(levels.time), bool))
     saturated = _against_a_stop(levels, kept)
     kept = _on_the_line(levels, kept & ~saturated)
+    kept &= ~_doubtful_rests(levels, kept)
     findings.reject(f"{name}: saturated or frozen", levels.rows[saturated].sum())
     findings.reject(f"{name}: out of line with the other speeds", levels.rows[~kept & ~saturated].sum())
     good = levels.only(kept)

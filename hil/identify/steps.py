@@ -47,9 +47,12 @@ def _cut(time: np.ndarray, values: np.ndarray, before: float, after: float) -> S
     if before < 4 * rise or after < 3 * rise:
         return None
     # A slow sensor behind a fast logger repeats itself, and only the first of each run is on time.
+    # A coarse one repeats itself too, but it moves one count at a time, and its repeats are true.
     moving = (time > 0) & (time <= 2 * rise) & (np.abs(step.progress - 0.5) < 0.45)
     news = readings.fresh(values)
-    repeats = moving.any() and news[moving].mean() < 0.75
+    jumps = np.abs(np.diff(values, prepend=start))[moving & news]
+    coarse = len(jumps) > 0 and np.median(jumps) < 1.5 * readings.resolution(values)
+    repeats = moving.any() and news[moving].mean() < 0.75 and not coarse
     kept = np.flatnonzero((news | (not repeats)) & (time > -min(3 * rise, 0.3 * before)) & (time < 8 * rise))
     kept = kept[:: 1 + len(kept) // _MOST_READINGS]
     active = time[kept][(time[kept] > 0) & (time[kept] <= 3 * rise)]
@@ -60,8 +63,8 @@ def _cut(time: np.ndarray, values: np.ndarray, before: float, after: float) -> S
 def find_steps(time: np.ndarray, command: np.ndarray, values: np.ndarray, name: str, findings: Findings) -> list[Step]:
     """The steps that begin and end settled. `command` has no blanks, and holds from each row's time on."""
     changes = np.flatnonzero(np.diff(command)) + 1
-    edges = np.r_[time[0], time[changes], time[-1]]
-    large = np.abs(command[changes] - command[changes - 1]) >= _SMALLEST * np.ptp(command)
+    edges = np.r_[time[:1], time[changes], time[-1:]]
+    large = np.abs(command[changes] - command[changes - 1]) >= _SMALLEST * (np.ptp(command) if len(changes) else 0)
     at, values = time[np.isfinite(values)], values[np.isfinite(values)]
     steps = []
     for i in np.flatnonzero(large) + 1:

@@ -31,26 +31,27 @@ _ALSO = {"speed_constant": (30 / math.pi, "rpm"), "max_speed": (30 / math.pi, "r
 
 def _line(name: str, found: Estimate) -> str:
     scale, unit = (1000, "ms") if name in ("lag", "lag_down", "delay") else (1, _UNITS[name])
-    value, low, high = (f"{scale * part:.{4 + name.endswith('period')}g}" for part in found)
+    figures = 5 if found.high - found.low < 0.005 * abs(found.value) else 4
+    value, low, high = (f"{scale * part:.{figures}g}" for part in found)
     also = f" = {found.value * _ALSO[name][0]:.5g} {_ALSO[name][1]}" if name in _ALSO else ""
     return f"{name:<16}{f'{value} {unit}{also}':<30}{low} to {high}"
 
 
-def as_text(fit: Findings, plot: Path | None, written: Mapping[str, str | None]) -> str:
+def as_text(fit: Findings, plot: Path | None, written: Mapping[str, str]) -> str:
     lines = [f"{'':<16}{'value':<30}95 % interval"]
     lines += [_line(name, fit.estimates[name]) for name in _UNITS if name in fit.estimates]
     sections = {
         "Undetermined": fit.gaps,
         "Readings left out": fit.omissions,
         "Notes": fit.notes,
-        "Written": [f"{key}: {value or 'null'}" for key, value in written.items()],
+        "Written": [f"{key}: {value}" for key, value in written.items()],
     }
     for title, entries in sections.items():
         lines += [f"\n{title}", *(f"  {entry}" for entry in entries)] if entries else []
     return "\n".join(lines + ([f"\nPlot: {shown(plot)}"] if plot else []))
 
 
-def as_json(fit: Findings, plot: Path | None, written: Mapping[str, str | None]) -> str:
+def as_json(fit: Findings, plot: Path | None, written: Mapping[str, str]) -> str:
     result = {
         **{name: found.value for name, found in fit.estimates.items()},
         **dict.fromkeys(fit.undetermined),

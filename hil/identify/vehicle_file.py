@@ -12,8 +12,8 @@ from hil.spec.errors import InputError, Place, shown, suggestion
 from hil.spec.model import validate
 from hil.spec.vehicle import FlyableVehicle, Response, Vehicle, read_vehicle
 
-# By dotted path. None takes a key back, which works for one that is inherited too.
-Changes = dict[str, str | None]
+# By dotted path. `none` takes a key back, which works for one that is inherited too.
+Changes = dict[str, str]
 _BOM = "\ufeff"
 
 
@@ -31,7 +31,7 @@ def _response(section: str, fit: Findings, present: Response | None) -> Changes:
         other_order = ("frequency", "damping")
     else:
         return {}
-    dropped = {key: None for key in other_order if getattr(present, key, None) is not None}
+    dropped = {key: "none" for key in other_order if getattr(present, key, None) is not None}
     return {f"{section}.{key}": value for key, value in (new | dropped).items()}
 
 
@@ -62,7 +62,7 @@ def _changes(part: str, fit: Findings, vehicle: Vehicle) -> Changes:
 
 
 def _as_yaml(value: Any) -> str:
-    return f"[{', '.join(value)}]" if isinstance(value, list) else value or "null"
+    return f"[{', '.join(value)}]" if isinstance(value, list) else value
 
 
 def update_vehicle(file: Path, part: str, fit: Findings, keep: Collection[str] = ()) -> Changes:
@@ -96,7 +96,7 @@ def update_vehicle(file: Path, part: str, fit: Findings, keep: Collection[str] =
     try:
         validate(FlyableVehicle, whole)
     except InputError as error:
-        values = ", ".join(f"{key}: {value}" for key, value in changes.items() if value)
+        values = ", ".join(f"{key}: {value}" for key, value in changes.items())
         raise InputError(
             f"nothing was written, because with {values} it would be invalid. {error.message}", place
         ) from None

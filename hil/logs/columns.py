@@ -1,6 +1,7 @@
 """Which of a table's columns holds which quantity, and in what unit."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -31,7 +32,7 @@ def _words(name: str) -> str:
 
 
 def _described(number: int, name: str) -> Column:
-    name = name.strip()
+    name = unicodedata.normalize("NFKC", name).strip()
     if parts := _BRACKETED.fullmatch(name) or _SUFFIXED.fullmatch(name.casefold()):
         return Column(number, _words(parts[1]), parts[2].strip())
     implied = [unit for pattern, unit in _NAMES_THAT_ARE_UNITS.items() if re.fullmatch(pattern, _words(name))]

@@ -48,7 +48,7 @@ def _rotor_speeds(columns: Columns) -> list[np.ndarray]:
     """One for each rotor whose thrust the stand carries."""
     candidates = columns.candidates("speed")
     used = columns.in_use(candidates)
-    speeds = [np.abs(columns.in_si("speed", column, "angular speed")) for column in used]
+    speeds = [np.abs(columns.in_si("speed", column, "rotor speed")) for column in used]
     if len(candidates) > 1 and (
         "speed" in columns.chosen or all(re.fullmatch(r"rpm ?\d+", c.words) for c in candidates)
     ):

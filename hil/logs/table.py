@@ -16,7 +16,7 @@ from hil.spec.errors import InputError, Place, shown
 MAX_BYTES = 200_000_000
 _SAMPLE = 300  # lines, from which the layout is judged
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_BLANKS = ("", "-", "--", "\u2013", "\u2014", "nan", "na", "n/a", "#n/a", "null", "none")
+_BLANKS = ("", "-", "--", "\u2013", "\u2014", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf")
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:[{}]\d{{3}})+(?:[{}]\d*)?"
 _UNIT = re.compile(r"[(\[].*[)\]]|[mµμun]?s|rpm|rad(/s)?|deg|°|%|k?gf?|m?n\W?m?|[cm]?m|m?[va]", re.IGNORECASE)
@@ -41,14 +41,14 @@ class Table:
         """A blank cell is NaN, and any other that is not a number is an error."""
         cells = self.cells[column]
         if cells.dtype.kind in "fiu":
-            return cells.to_numpy(float)
+            return _finite(cells)
         text = cells.fillna("").astype(str).str.strip().str.replace("\u2212", "-")
         decimal, other = (",", ".") if self.decimal == "," else (".", ",")
         marks = "' \u2019\u00a0\u202f" + (other if self.decimal else "")
         plain = text.mask(
             text.str.fullmatch(_GROUPED.format(marks, decimal)), text.str.replace(f"[{marks}]", "", regex=True)
         )
-        values = pd.to_numeric(plain.str.replace(other, "?").str.replace(decimal, "."), errors="coerce").to_numpy(float)
+        values = _finite(pd.to_numeric(plain.str.replace(other, "?").str.replace(decimal, "."), errors="coerce"))
         for row in np.flatnonzero(np.isnan(values) & ~text.str.lower().isin(_BLANKS))[:1]:
             cell = text.iloc[row]
             problem = (
@@ -58,6 +58,11 @@ class Table:
             )
             raise InputError(f"'{cell[:40]}' in {self.label(column)} {problem}", self.place(row))
         return values
+
+
+def _finite(cells: Any) -> np.ndarray:
+    values = cells.to_numpy(float)
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _text(file: Path) -> str:
@@ -104,7 +109,8 @@ def _layout(lines: list[str], file: Path) -> tuple[str, Rows, list[int]]:
             for i, cells in enumerate(columns)
             if sum(map(bool, map(_NUMBER.fullmatch, cells))) > sum(map(_is_text, cells))
         ]
-        if len(numeric) > 1:
+        # Any sentence splits at its spaces, so such a table must be mostly numbers.
+        if len(numeric) > max(1, len(columns) / 2 if separator == " " else 0):
             return separator, rows, numeric
     raise InputError("found no rows of numbers in two or more columns. Save the table as CSV.", Place(file))
 
@@ -121,7 +127,10 @@ def _header(rows: Rows, numeric: list[int]) -> tuple[list[str], int]:
         if names and words and 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) > len(words):
             units = [cell.strip("()[]") for cell in cells] + [""] * len(names)
             names, start = (
-                [f"{name} ({unit})" if unit else name for name, unit in zip(names, units, strict=False)],
+                [
+                    f"{name} ({unit})" if unit and f"({unit})" not in name else name
+                    for name, unit in zip(names, units, strict=False)
+                ],
                 line + 1,
             )
         elif len(words) >= most:

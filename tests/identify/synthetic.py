@@ -66,13 +66,18 @@ SMALL_AND_LARGE = [0, 0.1, 0, -0.1, 0, 1.0, 0, -0.6, 0.2, 0.1]
 
 @cache
 def _servo_motion(targets, hold):
-    fine, angle, rate, angles = 20_000, 0.0, 0.0, []
+    fine, angle, rate, angles = 10_000, 0.0, 0.0, []
     frequency, damping, limit, delay = SERVO.values()
+
+    def accelerated(rate, error, drag, dt):
+        return min(max(rate + (frequency**2 * error - 2 * damping * frequency * drag) * dt, -limit), limit)
+
     for i in range(round(len(targets) * hold * fine)):
-        target = targets[max(int((i / fine - delay) / hold), 0)]
+        target = targets[max(int(((i + 0.5) / fine - delay) / hold), 0)]
         angles.append(angle)
-        rate = min(max(rate + (frequency**2 * (target - angle) - 2 * damping * frequency * rate) / fine, -limit), limit)
-        angle += rate / fine
+        middle = accelerated(rate, target - angle, rate, 0.5 / fine)
+        rate = accelerated(rate, target - angle - 0.5 * rate / fine, middle, 1 / fine)
+        angle += middle / fine
     return np.arange(len(angles)) / fine, np.array(angles)
 
 
