@@ -11,6 +11,7 @@ from hil.devices.autopilots import ardupilot_airframe, messages
 from hil.devices.autopilots.autopilot import Autopilot, Patience, Procedure
 from hil.devices.autopilots.configuration import Configuration
 from hil.devices.autopilots.ground_station import GroundStation
+from hil.devices.autopilots.parameter_files import Parameters
 from hil.devices.autopilots.signals import Sample
 from hil.link.ports import POLL, LinkError, Port
 from hil.maths.frames import swap_attitude
@@ -25,7 +26,7 @@ _REPLY = (
     b'\n{"timestamp":%.7f,"imu":{"gyro":[%.6f,%.6f,%.6f],"accel_body":[%.5f,%.5f,%.5f]},"position":[%.5f,%.5f,%.5f],'
     b'"velocity":[%.5f,%.5f,%.5f],"quaternion":[%.7f,%.7f,%.7f,%.7f],"no_time_sync":1}\n'
 )
-_LONGEST_LIFT_OFF = 15.0  # s
+_LONGEST_LIFT_OFF, _LONGEST_START = 15.0, 30.0  # s; the second is its estimator's
 
 
 def servo_packet(data: bytes) -> tuple[int, tuple[int, ...]]:
@@ -90,10 +91,16 @@ class ArduCopter(Autopilot):
         pulses = self._pulses
         return [(pulses[n] - 1000) / 1000 if pulses[n] > 1000 else 0.0 for n in self._configuration.outputs]
 
+    def _as_named_here(self, wanted: Parameters) -> Parameters:
+        other_versions = set(ardupilot_airframe.GPS_TYPE) - self.link.parameters.keys()
+        return {name: parameter for name, parameter in wanted.items() if name not in other_versions}
+
     def start_streams(self) -> Procedure:
         yield from super().start_streams()
         if self._configuration.wiring["VISO_TYPE"]:  # with no GPS, it has no estimate until it is told where it is
-            self.link.send(messages.world_origin(self.link.address))
+            link, origin = self.link, messages.world_origin(self.link.address)
+            yield from self.wait(lambda: self.estimate_world, _LONGEST_START, lambda: link.send(origin))
+            link.send(origin)  # an estimator that is still starting accepts it, and then forgets it
 
     def follow_attitude(self, setpoint: Setpoint) -> None:
         self._steer(messages.attitude_target(self.link.address, setpoint.attitude, setpoint.rates_body, _HOLD_HEIGHT))

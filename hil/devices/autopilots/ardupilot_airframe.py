@@ -4,11 +4,17 @@ import math
 from typing import NamedTuple
 
 from hil.devices.autopilots import configuration
-from hil.devices.autopilots.configuration import Configuration, Unsupported
+from hil.devices.autopilots.configuration import Configuration, RateLoop, Unsupported
 from hil.spec.firmware import Firmware
 from hil.spec.vehicle import Vehicle
 
-_STOCK_IDLE, _STOCK_RATE_GAIN = 0.15, 0.135
+GPS_TYPE = ("GPS_TYPE", "GPS1_TYPE")
+_STOCK_IDLE = 0.15
+_RATE_LOOPS = (
+    RateLoop("ATC_RAT_RLL", 0.135, 0.135, 0.5),
+    RateLoop("ATC_RAT_PIT", 0.135, 0.135, 0.5),
+    RateLoop("ATC_RAT_YAW", 0.18, 0.018, 0.5, filtering=0.095),
+)
 _LEAST_NOISE = 0.01, 0.05  # m and rad: the least that the estimator accepts
 _THRUST_AS_THRUST = 8  # otherwise, an attitude target's thrust is a rate of climb
 _SLACK = 80.0  # degrees, shared among the rotors: a quad's may each be 20° from where the frame has them
@@ -72,6 +78,8 @@ def configure(vehicle: Vehicle, settings: Firmware, companion: bool) -> Configur
     wiring |= {"MOT_PWM_MIN": 1000, "MOT_PWM_MAX": 2000, "MOT_SPIN_MIN": curve.idle, "MOT_SPIN_MAX": 1}
     wiring |= {"MOT_BAT_VOLT_MAX": 0, "FS_THR_ENABLE": 0, "SERIAL0_BAUD": 921}
     wiring["GUID_OPTIONS"] = _THRUST_AS_THRUST * companion
+    if companion:  # its thrust already allows for the tilt
+        wiring["ATC_ANGLE_BOOST"] = 0
     # A calibration that cancels the offsets of the firmware's own simulated compass.
     for compass in ("COMPASS_OFS", "COMPASS_OFS2", "COMPASS_OFS3"):
         wiring |= {f"{compass}_X": 5, f"{compass}_Y": 13, f"{compass}_Z": -18}
@@ -80,11 +88,11 @@ def configure(vehicle: Vehicle, settings: Firmware, companion: bool) -> Configur
     if settings.position == "mocap":
         wiring |= dict(zip(sources, (6, 6, 0, 0, 6), strict=True))
         wiring |= {"VISO_TYPE": 1, "VISO_DELAY_MS": round(1e3 * mocap.latency)}
+        # Any GPS, though it is not a source, would have its accuracy taken for the motion capture's.
+        wiring |= dict.fromkeys(GPS_TYPE, 0)
         tuning["VISO_POS_M_NSE"] = max(mocap.position_noise, _LEAST_NOISE[0])
         tuning["VISO_YAW_M_NSE"] = max(mocap.attitude_noise, _LEAST_NOISE[1])
     else:
         wiring |= {"VISO_TYPE": 0, **dict(zip(sources, (3, 1, 3, 3, 1), strict=True))}
-    for axis, loop in enumerate(("ATC_RAT_RLL", "ATC_RAT_PIT")):
-        if gains := configuration.calmer_rate_gains(vehicle, axis, _STOCK_RATE_GAIN, 0.5):
-            tuning |= {f"{loop}_P": gains[0], f"{loop}_I": gains[0], f"{loop}_D": gains[1]}
+    tuning |= configuration.rate_gains(vehicle, _RATE_LOOPS)
     return Configuration(wiring, tuning, curve, outputs)

@@ -83,6 +83,7 @@ class Autopilot(ABC):
         self.link, self._configuration, self._patience = link, configuration, patience
         self.origin_world = ZERO  # of its estimate
         self.reported: dict[str, str] = {}
+        self.wanted: Parameters = {}
         self.notes: list[str] = []
         self.told_to_arm = False
         self._beat_at = self._status_at = 0.0
@@ -235,9 +236,14 @@ class Autopilot(ABC):
         if lost := missing():
             raise LinkError(f"{len(lost)} of {self.name}'s parameters never arrived. Check the link")
 
+    def _as_named_here(self, wanted: Parameters) -> Parameters:
+        """Some names depend on the build, which its list shows."""
+        return wanted
+
     def verify_parameters(self, wanted: Parameters) -> Procedure:
         have = self.link.parameters
         yield from self._download()
+        self.wanted = wanted = self._as_named_here(wanted)
         # PX4 lists only those that a running module has used.
         yield from self._read_each(lambda: [name for name in wanted if name not in have])
         flown = sorted(f"{name} {value:.7g}" for name, value in have.items() if not self.of_the_board.match(name))

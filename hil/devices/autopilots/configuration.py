@@ -1,5 +1,6 @@
 """What a firmware must be told about a vehicle, whichever firmware it is."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ from hil.maths.scalar import GRAVITY
 from hil.maths.vector import Vec3
 from hil.spec.vehicle import Vehicle
 
-_FILTERS = 0.015  # s of lag in a firmware's gyro filters and output
 _TOO_FAST = 1.5  # a rate loop's crossover times all its lag, above which it oscillates
 _WELL_DAMPED = 0.4  # the same, once the derivative gain has cancelled the motor's lag
+_TOO_SLOW, _BRISK = 1.0, 3.0  # rad/s, of a crossover
 
 
 class Unsupported(Exception):
@@ -30,6 +31,16 @@ class ThrustCurve(NamedTuple):
 
     def throttle(self, thrust: float) -> float:
         return min(max((thrust / self.most - self.idle**2) / (1 - self.idle**2), 0.0), 1.0)
+
+
+class RateLoop(NamedTuple):
+    """As the firmware ships it."""
+
+    name: str  # of its parameters, less _P, _I or _D
+    proportional: float
+    integral: float
+    reach: float  # the throttle that its mixer gives a rotor for a demand of 1
+    filtering: float = 0.015  # s of lag
 
 
 class Configuration(NamedTuple):
@@ -60,15 +71,25 @@ def levers(vehicle: Vehicle) -> list[Vec3]:
     return [rotor.position - vehicle.center_of_mass for rotor in vehicle.rotors]
 
 
-def calmer_rate_gains(vehicle: Vehicle, axis: int, stock: float, reach: float) -> tuple[float, float] | None:
-    """Proportional and derivative gains for roll (0) or pitch (1), if the `stock` one would make it oscillate.
+def _angular_acceleration(vehicle: Vehicle, axis: int) -> float:
+    """When the mixer gives the rotor that has most effect a whole throttle more."""
+    yawing = [vehicle.propeller.torque_ratio] * len(vehicle.rotors)
+    arms = np.array(yawing if axis == 2 else [lever[1 - axis] for lever in levers(vehicle)])
+    return float(vehicle.max_thrust * (arms @ arms) / np.abs(arms).max() / vehicle.inertia[axis])
 
-    `reach` is the throttle that the firmware's mixer gives the outermost rotor for a demand of 1.
-    """
-    arms = np.array([lever[1 - axis] for lever in levers(vehicle)])
-    acceleration = reach * vehicle.max_thrust * (arms @ arms) / np.abs(arms).max() / vehicle.inertia[axis]
-    lag = vehicle.motor.mean_lag
-    if stock * acceleration * (lag + vehicle.delay) < _TOO_FAST:
-        return None
-    proportional = float(_WELL_DAMPED / (vehicle.delay + _FILTERS) / acceleration)
-    return proportional, proportional * lag
+
+def rate_gains(vehicle: Vehicle, loops: Sequence[RateLoop]) -> dict[str, float]:
+    """For roll, pitch and yaw, and only where the stock gains would oscillate or barely act."""
+    gains, lag = {}, vehicle.motor.mean_lag
+    for axis, loop in enumerate(loops):
+        acceleration = loop.reach * _angular_acceleration(vehicle, axis)
+        crossover = loop.proportional * acceleration
+        if crossover * (lag + vehicle.delay) > _TOO_FAST:
+            proportional = _WELL_DAMPED / (vehicle.delay + loop.filtering) / acceleration
+            gains[f"{loop.name}_D"] = proportional * lag
+        elif crossover < _TOO_SLOW:
+            proportional = _BRISK / acceleration
+        else:
+            continue
+        gains |= {f"{loop.name}_P": proportional, f"{loop.name}_I": proportional * loop.integral / loop.proportional}
+    return gains

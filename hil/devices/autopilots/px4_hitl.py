@@ -11,6 +11,7 @@ from hil.devices.autopilots import messages
 from hil.devices.autopilots.autopilot import Patience, Procedure
 from hil.devices.autopilots.configuration import Configuration
 from hil.devices.autopilots.ground_station import GroundStation
+from hil.devices.autopilots.parameter_files import Parameters
 from hil.devices.autopilots.px4 import Px4
 from hil.devices.autopilots.signals import Sample
 from hil.link.framing import Message
@@ -94,6 +95,12 @@ class Px4Hitl(Px4):
             raise LinkError(f"PX4 sent no motor command for {_LONGEST_SILENCE:g} s: it hung or rebooted")
         link.send(*self._sensors(sample))
         return self._speeds(self._outputs)
+
+    def _as_named_here(self, wanted: Parameters) -> Parameters:
+        """A desktop build has no real outputs, and gives their name to the simulated ones."""
+        if "HIL_ACT_FUNC1" in self.link.parameters:
+            return wanted
+        return {name.replace("HIL_ACT_FUNC", "PWM_MAIN_FUNC"): parameter for name, parameter in wanted.items()}
 
     def silence(self) -> float:
         return self.link.time - self._answered_at - 1 / OUTPUT_RATE

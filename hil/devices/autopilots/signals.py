@@ -8,7 +8,9 @@ from hil.maths.rotation import Quat
 from hil.maths.vector import Vec3
 
 # Where the world's origin is. PX4 checks the field against its own model of the Earth's.
-LATITUDE, LONGITUDE, ALTITUDE = 47.397742, 8.545594, 488.0  # degrees, and m above sea level
+LATITUDE, LONGITUDE = 47.397742, 8.545594  # degrees
+# The simulator's air is that of sea level, and ArduPilot adds throttle for thinner air. It takes 0 for unknown.
+ALTITUDE = 1.0
 FIELD_WORLD = Vec3(0.77e-6, 21.52e-6, -42.74e-6)  # T
 DECLINATION = math.atan2(FIELD_WORLD.x, FIELD_WORLD.y)
 

@@ -35,8 +35,9 @@ def companion_stages(controller: Controller, nominal: Nominal, entry: Level) -> 
     below = [stage for stage in stages if LEVELS.index(stage.gives) > LEVELS.index("rates")]
     if below[0].takes != "rates" or entry == "rates" or controller.name == below[0].name:
         raise InputError(
-            f"{controller.name} gives {below[0].gives} and has no loop that gives body rates, which is the lowest level "
-            "that stock firmware takes over MAVLink. Choose a policy that gives rates or above, or pid, indi or adrc."
+            f"{controller.name} gives {below[0].gives} and has no loop that gives body rates, which is the lowest "
+            "level that stock firmware takes over MAVLink. Choose a policy that gives rates or above, "
+            "or pid, indi or adrc."
         )
     return [*stages[: -len(below)], _ToFirmware(nominal)]
 

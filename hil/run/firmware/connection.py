@@ -127,7 +127,7 @@ class Connection:
         self._held.close()
         if not self._autopilot:
             return
-        link, wanted = self._autopilot.link, self._setup.parameters
+        link, wanted = self._autopilot.link, self._autopilot.wanted
         if link.texts:
             lines = "".join(f"{at:8.2f} s  {text}\n" for at, text in link.texts)
             (self._folder / "messages.txt").write_text(lines, encoding="utf-8")

@@ -4,7 +4,9 @@ import re
 
 from hil.run.station import Unfit
 from hil.spec.cases import Case
+from hil.spec.document import split_path
 from hil.spec.firmware import Firmware
+from hil.spec.model import value_at
 from hil.spec.setpoints import targets
 
 
@@ -29,11 +31,24 @@ def _setpoint_problem(case: Case, settings: Firmware, companion: bool) -> str | 
     on_a_path = any(point.path for point in scenario.setpoint)
     if settings.mode and not settings.follows_setpoints:
         if companion or len(poses) > 1 or varies or on_a_path or scenario.track == "attitude":
-            return f"it needs setpoints to be followed, and the rig does not say that mode {settings.mode} follows_setpoints"
+            return f"it needs setpoints followed, and the rig does not say that mode {settings.mode} follows_setpoints"
     elif scenario.track == "attitude" and settings.kind == "ardupilot" and not companion:
         moves = any(re.match(r"setpoint\.[1-9]\d*\.position", path) for path in case.varied)
         if moves or len({pose.position for pose in poses}) > 1:
             return "it commands an attitude and a change of height, and ArduCopter takes only one of them at a time"
+    return None
+
+
+def _sensor_problem(case: Case, settings: Firmware, companion: bool) -> str | None:
+    """A companion reads the vehicle's sensors itself."""
+    unread = ["imu.rate"] + ["ahrs", "gauge_noise", *["mocap"] * (settings.position == "gps")] * (not companion)
+    for part in unread:
+        path = split_path(f"sensors.{part}")
+        if part == "ahrs" and not case.vehicle.sensors.ahrs:
+            continue
+        varies = any(varied.startswith(f"actual.sensors.{part}") for varied in case.varied)
+        if varies or value_at(case.scenario.actual, path) != value_at(case.vehicle, path):
+            return f"it changes sensors.{part}, which would not reach the firmware"
     return None
 
 
@@ -43,5 +58,6 @@ def check_scenario(case: Case, settings: Firmware, companion: bool) -> None:
         raise Unfit("it hands over between policy and baseline, and firmware flies a whole trial or none of it")
     if case.scenario.has_link_faults:
         raise Unfit("its link faults are for the line between a vehicle and its flight computer, and firmware has none")
-    if problem := _start_problem(case, settings) or _setpoint_problem(case, settings, companion):
+    problem = _start_problem(case, settings) or _setpoint_problem(case, settings, companion)
+    if problem := problem or _sensor_problem(case, settings, companion):
         raise Unfit(problem)

@@ -87,6 +87,13 @@ def px4_scripts(settings: Firmware) -> Path:
     return folder
 
 
+def _px4_script(parameters: Parameters) -> str:
+    # PX4 does not store a value that equals its default, and the airframe then changes that default.
+    unequal = [f"param set-default {name} {int(abs(value) < 0.5)}" for name, (value, _) in parameters.items()]
+    # It quits if the last command fails, and that of its own script starts a module that a build may leave out.
+    return "\n".join([". px4-alias.sh", *unequal, ". etc/init.d-posix/rcS", "true\n"])
+
+
 def start(settings: Firmware, instance: int, folder: Path, parameters: Parameters) -> Program:
     """Parameters are given at the start, because some take effect only then."""
     command, values = program_of(settings), {name: number_text(value) for name, (value, _) in parameters.items()}
@@ -95,8 +102,7 @@ def start(settings: Firmware, instance: int, folder: Path, parameters: Parameter
         variables = {f"PX4_PARAM_{name}": value for name, value in {"SDLOG_PROFILE": "1", **values}.items()}
         variables |= {"PX4_SYS_AUTOSTART": _PX4_QUAD, "PX4_SIM_HOST_ADDR": "127.0.0.1"}
         variables |= dict.fromkeys(("PX4_SIM_MODEL", "PX4_SIMULATOR", "PX4_SIM_HOSTNAME", "PX4_SIM_SPEED_FACTOR"), "")
-        # PX4 quits if its script's last command fails, and that one starts a module that a build may leave out.
-        (folder / "start.sh").write_text(". etc/init.d-posix/rcS\ntrue\n")
+        (folder / "start.sh").write_text(_px4_script(parameters))
         arguments = ["-d", "-i", str(instance), "-s", "start.sh", str(px4_scripts(settings))]
         return Program("PX4", [*command, *arguments], folder, variables)
     (folder / "defaults.parm").write_text("".join(f"{name} {value}\n" for name, value in values.items()))

@@ -17,10 +17,10 @@ from hil.spec.signals import Setpoint
 from hil.spec.units import display
 
 LONGEST_WAIT = 90.0  # s of the firmware's time, for its estimate and again for arming
-_AGREEMENT = 0.1, math.radians(5)  # m and rad, between estimate and truth
-_NEAR, _SETTLED = 0.5, 0.02  # m
-_STILL, _ON_HEADING = 0.03, math.radians(1)  # m/s, rad
-_HOLD, _LONGEST_SETTLING = 2.0, 20.0  # s
+_AGREEMENT = 0.05, math.radians(5)  # m and rad, between estimate and truth
+_NEAR, _SETTLED = 0.5, 0.1  # m
+_STILL, _ON_HEADING = 0.15, math.radians(2)  # m/s, rad
+_HOLD, _LONGEST_SETTLING = 4.0, 20.0  # s
 _SLOWEST_CLIMB = 0.4  # m/s
 _SPOOL_UP = 1.5  # s
 
@@ -107,6 +107,11 @@ class LeadIn:
         # One that never settles flies the scenario all the same, and is graded for it.
         if not (yield from autopilot.wait(self._held(steady), _LONGEST_SETTLING)):
             autopilot.notes.append(f"it had not settled at the first setpoint after {_LONGEST_SETTLING:g} s")
+        elif self._settings.position == "mocap":
+            off = (self._position_world - hover.position_world).norm()
+            if off > _SETTLED + _AGREEMENT[0]:
+                where = f"believes that it is at the first setpoint, and is {display(off, 'length')} from it"
+                raise RigError(f"{autopilot.name} {where}: its estimator is not following the motion capture")
         if self._settings.mode:
             self.mode, wanted = None, autopilot.mode_number(self._settings.mode)
             yield from autopilot.enter(wanted)
