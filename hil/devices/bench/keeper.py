@@ -15,7 +15,7 @@ from hil.devices.bench.drivers import driver_class
 from hil.devices.bench.supervision import Supervisor
 from hil.devices.bench.talk import Assignment, Greeting, Halt, Line, Report, Throttle
 from hil.devices.operator import Permit
-from hil.link.ports import LinkError
+from hil.link.ports import LinkError, is_pseudo_terminal
 from hil.link.priority import HARNESS_PRIORITY, set_priority
 from hil.spec.errors import RigError
 
@@ -51,8 +51,8 @@ class Keeper:
             raise RigError(f"the stand's process got {self._signalled}")
         return self._line.receive()
 
-    def _listen(self) -> list[str]:
-        samples = self._driver.read(_BUSY_WAIT)
+    def _listen(self, wait: float = _BUSY_WAIT) -> list[str]:
+        samples = self._driver.read(wait)
         self._heard |= {channel: sample.time for sample in samples for channel in sample.values}
         return [channel for sample in samples for channel in sample.values]
 
@@ -71,7 +71,7 @@ class Keeper:
         rates = {channel: count / _LISTEN for channel, count in counts.items()}
         self._line.send(Greeting(self._driver.emulated, rates, self._driver.pace))
         while not isinstance(permit := self._receive(), Permit):
-            self._listen()
+            self._listen(_IDLE_WAIT)
         return permit
 
     def _serve(self, supervisor: Supervisor) -> None:
@@ -115,15 +115,23 @@ class Keeper:
                             if sample.time - resting_since >= _SEEN_AT_REST:
                                 return True
             except Exception:  # whatever went wrong, the next stop must still go out
+                if self._assignment.settings.starts_emulator:  # which has ended with the harness
+                    return True
                 time.sleep(_REPEAT)
-                with suppress(Exception):
-                    self._driver.close()
-                with suppress(Exception):
-                    self._driver = self._open()
+                self._reopen()
         return False
+
+    def _reopen(self) -> None:
+        if is_pseudo_terminal(self._assignment.address):  # once that has closed, its name goes to someone else
+            return
+        with suppress(Exception):
+            self._driver.close()
+        with suppress(Exception):
+            self._driver = self._open()
 
     def run(self) -> int:
         settings, _, model, _ = self._assignment
+        set_priority(HARNESS_PRIORITY + 10)
         try:
             self._supervisor = Supervisor(self._greet(), settings, model, self._heard)
             gc.freeze()
@@ -141,7 +149,6 @@ class Keeper:
 
 def main() -> int:
     line = Line(socket.socket(fileno=int(sys.argv[1])))
-    set_priority(HARNESS_PRIORITY + 10)
     try:
         status = Keeper(line, line.receive(wait=10.0)).run()
     except RigError as error:

@@ -5,11 +5,13 @@ import time
 
 from pymavlink.dialects.v20 import common as mavlink
 
+from hil.devices.autopilots import messages as autopilots
 from hil.devices.bench.driver import BITS_PER_BYTE, EMULATOR_NAME, LEASE, DeviceClock, Sample
 from hil.devices.bench.esc_telemetry import ESC_TELEMETRY, KINDS, PER_MESSAGE, EscStatus
 from hil.link.addresses import open_port
 from hil.link.framing import HARNESS, Framer, Message
 from hil.link.ports import LinkError
+from hil.link.protocol import answers
 from hil.spec.bench import Bench
 from hil.spec.units import UNITS
 
@@ -18,7 +20,7 @@ TESTS = {"px4": mavlink.MAV_CMD_ACTUATOR_TEST, "ardupilot": mavlink.MAV_CMD_DO_M
 RPM = UNITS["rotor speed"]["rpm"]
 _PX4_REFUSES = "it must be disarmed, with its safety switch off and COM_MOT_TEST_EN at 1"
 _HEARTBEAT = 0.5  # s
-_FASTEST = 0.002  # s between messages
+_FASTEST = 0.004  # s between messages; ArduCopter's whole loop takes 2.5 ms
 _COMMAND_BYTES, _TELEMETRY_BYTES = 44, 69
 
 
@@ -33,12 +35,11 @@ class MotorTest:
         self._heartbeat_due, self._said = 0.0, ""
         self._enabled = self.emulated = False
         self._byte_time = BITS_PER_BYTE / settings.baud
-        self.pace = max(2 * _COMMAND_BYTES * self._byte_time, 2 * _FASTEST)
+        self.pace = max(2 * _COMMAND_BYTES * self._byte_time, _FASTEST)
 
     def _send(self, command: int, *parameters: float) -> None:
         assert self._target
-        padded = [*parameters, *[0.0] * (7 - len(parameters))]
-        self._port.offer(self._framer.pack([mavlink.MAVLink_command_long_message(*self._target, command, 0, *padded)]))
+        self._port.offer(self._framer.pack([autopilots.command(self._target, command, *parameters)]))
 
     def _meet(self, heartbeat: Message, sender: tuple[int, int]) -> None:
         if self._target not in (None, sender):
@@ -67,7 +68,9 @@ class MotorTest:
         if message.get_type() == "STATUSTEXT":
             self.emulated |= message.text == EMULATOR_NAME
             self._said = message.text if message.severity <= mavlink.MAV_SEVERITY_CRITICAL else self._said
-        elif message.get_type() == "COMMAND_ACK" and message.command == TESTS[self._settings.driver]:
+        elif answers(message, mavlink.MAV_CMD_SET_MESSAGE_INTERVAL) and message.result != mavlink.MAV_RESULT_ACCEPTED:
+            raise LinkError("the autopilot will not send ESC telemetry. Its firmware must be built with it")
+        elif answers(message, TESTS[self._settings.driver]):
             self._unanswered_since = None
             if message.result != mavlink.MAV_RESULT_ACCEPTED:
                 reason = _PX4_REFUSES if self._px4 else self._said or "its messages say why"
@@ -75,8 +78,7 @@ class MotorTest:
 
     def read(self, wait: float) -> list[Sample]:
         if time.monotonic() >= self._heartbeat_due:  # over UDP, this is how the autopilot finds us
-            ours = mavlink.MAVLink_heartbeat_message(mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0, 3)
-            self._port.offer(self._framer.pack([ours]))
+            self._port.offer(self._framer.pack([autopilots.heartbeat()]))
             self._heartbeat_due = time.monotonic() + _HEARTBEAT
         messages, samples = self._framer.unpack(self._port.read(wait)), []
         now = time.monotonic()

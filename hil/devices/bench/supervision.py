@@ -14,7 +14,7 @@ _OVERSPEED = 1.15  # of the vehicle's top speed, unless the rig gives a limit
 _STALLED = 0.3  # of the speed that the throttle asks for
 _AT_REST = 0.1  # of the top speed; with no brake, a propeller takes long to lose the rest
 _TO_START = 1.5  # s
-_TO_NOTICE = 0.2  # s
+TO_NOTICE = 0.2  # s for which a stall or a stuck sensor must last
 _FELT = 0.05  # a change of throttle that must change the speed
 _RESTING_CELL = 0.02  # the weight of each sample in the load cell's zero
 
@@ -105,12 +105,12 @@ class Supervisor:
         self._slow_since = (self._slow_since or time) if driven and slow else None
         deaf = driven and not slow and abs(self._throttle - self._throttle_then) > _FELT
         self._deaf_since = (self._deaf_since or time) if deaf else None
-        if self._slow_since and time - self._slow_since > (_TO_NOTICE if self._started else _TO_START):
-            self.suspect_since = self._slow_since - _TO_NOTICE
+        if self._slow_since and time - self._slow_since > (TO_NOTICE if self._started else _TO_START):
+            self.suspect_since = self._slow_since - TO_NOTICE
             self.interlock.trip(
                 f"the motor {'stalled' if self._started else 'did not start'} at {self._throttle:.0%} throttle"
             )
-        elif self._deaf_since and time - self._deaf_since > _TO_NOTICE:
+        elif self._deaf_since and time - self._deaf_since > TO_NOTICE:
             self.suspect_since = self._speed_time
             self.interlock.trip("the reading stayed just the same while the throttle changed: its sensor is stuck")
         self.interlock.check()

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import TypeVar
 
 from pymavlink.dialects.v20 import common as mavlink
 
@@ -17,12 +18,14 @@ _HEARTBEAT = 0.25  # s
 _SLOWEST_SPIN = 0.05  # throttle
 _LARGEST = 0xFFFF
 
+Number = TypeVar("Number", int, float)
+
 
 class AutopilotEmulator:
     def __init__(self, settings: Bench, rotor: EmulatedRotor, port: Port) -> None:
         self._settings, self._rotor, self._port, self._px4 = settings, rotor, port, settings.driver == "px4"
         self._group, self._slot = divmod((settings.esc or settings.motor) - 1, PER_MESSAGE)
-        self._framer, self._booted = Framer(COMPUTER), time.monotonic()
+        self._framer = Framer(COMPUTER)
         self._heartbeat_due, self._armed_until, self._count = 0.0, 0.0, 0
         self._interval, self._telemetry_due = 0.1, 0.0  # slow, until it is asked for more
 
@@ -50,12 +53,12 @@ class AutopilotEmulator:
         return mavlink.MAVLink_command_ack_message(order.command, result)
 
     def _telemetry(self, sample: Sample) -> Message:
-        def in_slot(value: float) -> list[float]:
-            return [value if slot == self._slot else 0 for slot in range(PER_MESSAGE)]
+        def in_slot(value: Number) -> list[Number]:
+            return [value * (slot == self._slot) for slot in range(PER_MESSAGE)]
 
         speed, voltage, current = (max(sample.values[name], 0.0) for name in ("speed", "voltage", "current"))
         if self._px4:
-            stamp, first = round((sample.time - self._booted) * 1e6), self._group * PER_MESSAGE
+            stamp, first = round(sample.time * 1e6), self._group * PER_MESSAGE
             return EscStatus(stamp, in_slot(round(speed / RPM)), in_slot(voltage), in_slot(current), first)
         self._count = (self._count + 1) & _LARGEST
         fields = (30, 100 * voltage, 100 * current, 0, speed / RPM, self._count)

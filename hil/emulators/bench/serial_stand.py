@@ -17,11 +17,11 @@ class SerialEmulator:
         self._settings, self._rotor, self._port = settings, rotor, port
         self._texts, self._columns = split_line(settings.serial.line)
         self._command = re.compile(r"(-?\d+)".join(map(re.escape, settings.serial.command.strip().split(THROTTLE))))
-        self._booted, self._banner_due, self._unfinished = time.monotonic(), 0.0, b""
+        self._banner_due, self._unfinished = 0.0, b""
 
     def _line(self, sample: Sample) -> str:
-        values = {**sample.values, "time": sample.time - self._booted, "_": 0.0}
-        numbers = [f"{values[name] / scale:.{12 if name == 'time' else 6}g}" for name, scale in self._columns]
+        values = {**sample.values, "time": sample.time, "_": 0.0}
+        numbers = [f"{values[name] / scale:.{15 if name == 'time' else 6}g}" for name, scale in self._columns]
         return "".join(text + number for text, number in zip(self._texts, [*numbers, ""], strict=True))
 
     def _obey(self, line: str) -> None:

@@ -22,6 +22,7 @@ from hil.spec.signals import Measurements
 from hil.spec.units import display
 from hil.spec.vehicle import Vehicle
 
+_IDLE = 0.02  # throttle: any less could switch the motor off
 _SPIN_UP, _STAIRS = 1.0, 10  # s, and in how many stairs
 
 
@@ -31,12 +32,13 @@ class ThrottleCurve:
     def __init__(self, sweep: Levels) -> None:
         throttles = np.unique(sweep.value.round(3))
         speeds = np.maximum.accumulate([sweep.speed[sweep.value.round(3) == one].mean() for one in throttles])
-        # Beyond a sweep that a limit cut short, so that the interlock sees what was asked for.
-        full = speeds[-1] + (1 - throttles[-1]) * np.ptp(speeds) / np.ptp(throttles)
-        self._speeds, self._throttles = np.r_[0.0, speeds, full], np.r_[0.0, throttles, 1.0]
+        # It goes on beyond a sweep that a limit cut short, so that the interlock sees what was asked for.
+        slope = np.ptp(speeds) / np.ptp(throttles)
+        self._speeds = np.r_[speeds[0] - slope * throttles[0], speeds, speeds[-1] + slope * (1 - throttles[-1])]
+        self._throttles = np.r_[0.0, throttles, 1.0]
 
     def __call__(self, speed: float) -> float:
-        return round(float(np.interp(speed, self._speeds, self._throttles)), 4)
+        return max(round(float(np.interp(speed, self._speeds, self._throttles)), 4), _IDLE) if speed > 0 else 0.0
 
 
 class RotorInTheLoop:

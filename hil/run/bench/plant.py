@@ -1,9 +1,11 @@
 """The simulator, with one rotor's speed taken from outside."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+from hil.devices.bench.supervision import TO_NOTICE
 from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.maths.scalar import Scalar, maximum, where
@@ -55,6 +57,7 @@ class SimulatorWithRotor(Simulator):
 
     def __init__(self, *arguments: Any, rotor: int, own_delay: float, exchange: Callable[[float], float]) -> None:
         self._rotor, self._own_delay, self._exchange = rotor, own_delay, exchange
+        self._ended_at = math.inf
         super().__init__(*arguments)
         self.trim = float(self._command.read().speeds[rotor][0])
 
@@ -76,8 +79,15 @@ class SimulatorWithRotor(Simulator):
             self._steps,
         )
 
+    def all_ended(self) -> bool:
+        """After a crash the rotor keeps its command for a moment, so that a stall which caused it comes to light."""
+        if super().all_ended():
+            self._ended_at = min(self._ended_at, self._ticks * self._tick)
+        return self._ticks * self._tick > self._ended_at + 1.5 * TO_NOTICE
+
     def advance(self, command: Block[Command]) -> None:
         self._command.data[:] = command.data
-        self._peek()
+        if self._ended_at == math.inf:
+            self._peek()
         self._real.data.fill(self._exchange(self._wanted.data.item(0)))
         super().advance(command)

@@ -71,8 +71,7 @@ class BenchStation(ComputerStation):
     def _check_exists(self, name: str, index: int) -> None:
         """A slip in a name must not shrink the run in silence."""
         path, place = PurePosixPath(name.partition("[")[0]), place_of(self._written, ["bench", "scenarios", index])
-        if path.is_absolute() or path.suffix.lower() in lookup.SUFFIXES or not path.name:
-            raise InputError(f"'{name}' is no scenario's id. Write it like any/hover.", place)
+        lookup.check_scenario_exists(name, place)
         file = lookup.find(path.name, f"scenarios/{path.parent}", "scenario", place.file.parent, place)
         cases = read_cases(file, self._options.vehicle)
         if not (named := [case for case in cases if _names(name, case.id)]):
@@ -192,7 +191,7 @@ class BenchStation(ComputerStation):
         if stand.pace > control:
             return f"its line takes a command every {display(stand.pace, 'time')}, which is slower than the controller"
         if fit and not (fit.response and "throttle" in fit.curves):
-            return f"its response could not be measured. {fit.obstacles.removesuffix('.')}"
+            return f"its response could not be measured. {' '.join(fit.gaps).removesuffix('.')}"
         if fit and (delay := fit.estimates["delay"].value) > file["delay"] + control:
             late = f"it answers after {display(delay, 'time')}"
             return f"{late}, which is over a control period more than the vehicle's {display(file['delay'], 'time')}"

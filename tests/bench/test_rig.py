@@ -1,0 +1,164 @@
+"""Whole sweeps and flights, against emulators."""
+
+import json
+import subprocess
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from helpers import command, latest_record, make_case, user_environment
+from hil.run.bench.in_the_loop import ThrottleCurve
+from hil.run.harness import Harness
+from hil.run.options import Options
+from hil.spec.errors import RigError
+
+PATIENT = {"longest_stall": "10 s", "timing": dict.fromkeys(("round_trip", "inference_time", "jitter"), "10 s")}
+PATIENT["timing"]["missed_deadlines"] = "100 %"
+
+
+def verdicts(fit):
+    return {check["name"]: check["verdict"] for check in fit["checks"]}
+
+
+def assert_recovered(fit, hidden, names):
+    for name in names:
+        # The delay includes the line's, and the wait for the processor where there is no real-time priority.
+        slack = {"abs": 0.003} if name == "delay" else {"rel": 0.1 if "lag" in name else 0.02}
+        assert fit["values"][name]["measured"] == pytest.approx(hidden[name], **slack), name
+
+
+@pytest.fixture(scope="module")
+def swept(emulate, rig_file, tmp_path_factory):
+    """Each rotor is checked by a pytest of its own. They run side by side, because a sweep mostly waits."""
+    kinds = {
+        "weak": ("--driver=flight_stand", "--propeller=90%"),
+        "esc": ("--driver=px4",),
+        "saturated": ("--fault=saturation", "--rate=200Hz"),
+    }
+    runs = {}
+    for name, options in kinds.items():
+        folder, emulator = tmp_path_factory.mktemp(name), emulate(*options)
+        rig = rig_file(folder, **emulator.bench, unchecked=["C_M"] * (name == "esc"))
+        surroundings = {"cwd": folder, "env": user_environment(), "stdout": subprocess.DEVNULL}
+        runs[name] = folder, emulator, subprocess.Popen(command("pytest", f"--rig={rig}"), **surroundings)
+    statuses = {name: process.wait(120) for name, (_, _, process) in runs.items()}
+    for _, emulator, _ in runs.values():
+        emulator.close()
+    return {name: (statuses[name], latest_record(folder), one.hidden) for name, (folder, one, _) in runs.items()}
+
+
+def test_a_propeller_10_percent_weak_fails_the_run_on_the_vendors_stubs(swept):
+    status, record, hidden = swept["weak"]
+    (fit,) = record["fits"]
+    assert (status, record["verdict"], verdicts(fit)["C_T"], verdicts(fit)["lag"]) == (1, "fail", "fail", "pass")
+    assert record["rig"]["emulated"]
+    assert_recovered(fit, hidden, hidden)
+
+
+def test_what_a_stand_cannot_measure_is_said_and_does_not_pass(swept):
+    status, record, hidden = swept["esc"]
+    (fit,) = record["fits"]
+    assert (status, fit["verdict"], verdicts(fit)["C_T"]) == (1, "inconclusive", "inconclusive")
+    assert (fit["values"]["C_T"]["measured"], fit["values"]["C_M"]["tolerance"]) == (None, None)
+    assert "C_M" not in verdicts(fit) and "leaves unchecked: C_M" in fit["notes"][0]
+    assert_recovered(fit, hidden, set(hidden) - {"C_T", "C_M"})
+
+
+def test_a_saturated_load_cell_is_the_rigs_fault_and_does_not_bend_the_fit(swept):
+    status, record, hidden = swept["saturated"]
+    (fit,) = record["fits"]
+    assert (status, fit["verdict"]) == (1, "rig_error")
+    assert any("may be saturated" in check["measured"] for check in fit["checks"])
+    assert_recovered(fit, hidden, ["C_T"])
+
+
+@pytest.fixture(scope="module")
+def bench(emulate, rig_file, tmp_path_factory):
+    """One harness for the tests below, of which the last latches it."""
+    folder, emulator = tmp_path_factory.mktemp("bench"), emulate("--fault=spikes")
+    (folder / "scenarios").mkdir()
+    (folder / "scenarios/case.yaml").write_text(json.dumps(dict(make_case().written)))
+    rig = rig_file(folder, PATIENT, **emulator.bench, scenarios=["case"])
+    with Harness(Options(str(rig), "indi", "pid", trials=4), workers=1) as harness:
+        yield harness, emulator, harness.station.check_rotor(folder), folder
+
+
+def one_flight(harness, duration=0.5):
+    match = harness.match(make_case(duration=duration))
+    return harness.station.fly(match, "policy", match.case.trials(1, range(1)), None)
+
+
+def test_the_hidden_parameters_are_recovered_through_a_spiking_load_cell(bench):
+    _, emulator, fit, folder = bench
+    assert json.loads(json.dumps(fit, allow_nan=False))["verdict"] == "pass"
+    assert_recovered(fit, emulator.hidden, emulator.hidden)
+    assert abs(emulator.hidden["C_T"] / fit["values"]["C_T"]["expected"] - 1) > 0.01
+    assert fit["values"]["C_T"]["measured"] == pytest.approx(emulator.hidden["C_T"], rel=0.005)
+    assert any("thrust: spike" in note for note in fit["notes"])
+    assert [(folder / file).read_bytes()[1:4] for file in fit["files"]] == [b"PNG", b"ime"]
+
+
+def test_the_batch_flies_with_the_rotor_that_was_measured(bench, rig_file, tmp_path):
+    harness, emulator, *_ = bench
+    case = make_case(duration=0.5, initial={"offset": [0.1, 0, 0]})
+    result = harness.grade(harness.match(case))
+    factors, delay = result["measured_rotor"], result["policy"]["added_delay"]
+    assert result["verdict"] == "pass"
+    assert factors["actual.motor.lag"] * 0.0125 == pytest.approx(emulator.hidden["lag"], rel=0.1)
+    actual = {"propeller": {}, "motor": {}}
+    for path, factor in factors.items():
+        _, part, key = path.split(".")
+        actual[part][key] = factor * getattr(getattr(case.vehicle, part), key)
+    with Harness(Options("sim", "indi", "pid", trials=4), workers=1) as plain:
+        same, nominal = (
+            plain.grade(plain.match(make_case(duration=0.5, initial={"offset": [0.1, 0, 0]}, latency=delay, **changes)))
+            for changes in ({"actual": actual}, {})
+        )
+    rms = [entry["metrics"]["position_rms"]["policy"] for entry in (result, same, nominal)]
+    assert rms[0] == pytest.approx(rms[1], rel=1e-5)
+    assert rms[0] != pytest.approx(rms[2], rel=1e-4)
+
+
+def test_what_the_real_rotor_does_changes_the_flight(bench, monkeypatch):
+    harness, emulator, *_ = bench
+    healthy = one_flight(harness).flight
+    # Nothing but the stand sees this throttle, so the simulator can learn of it only from the stand's answer.
+    curve, since = ThrottleCurve.__call__, time.monotonic()
+    monkeypatch.setattr(ThrottleCurve, "__call__", lambda self, speed: min(curve(self, speed), 0.65))
+    starved = one_flight(harness).flight
+    speeds, tilts = ([f.channels[name][1][..., 0] for f in (healthy, starved)] for name in ("rotor_speed", "attitude"))
+    assert speeds[0][0, :10] == pytest.approx(speeds[0][0, 0], rel=0.02), "it must start at trim"
+    assert np.median(speeds[1][0, 5:]) == pytest.approx(0.65 * emulator.hidden["max_speed"], rel=0.005)
+    assert np.abs(tilts[1][1:3]).max() > 5 * np.abs(tilts[0][1:3]).max()
+    emulator.first(lambda throttle: not throttle, emulator.first(bool, since)[0], timeout=1)
+
+
+def test_a_pulled_cable_in_flight_is_the_rigs_fault_and_nothing_starts_again(bench, monkeypatch):
+    harness, emulator, *_ = bench
+    since = time.monotonic()
+
+    def pull():
+        while len({throttle for _, throttle, _ in emulator.commands(since)}) < 25:  # the spin-up has ten
+            time.sleep(0.02)
+        emulator.process.kill()
+
+    threading.Thread(target=pull, daemon=True).start()
+    result = harness.grade(harness.match(make_case(duration=10)))
+    assert result["verdict"] == "rig_error"
+    assert "CUT ITS POWER" in result["wire"][-1]["spoiled"]["cause"]
+    with pytest.raises(RigError, match="closed or was unplugged"):
+        one_flight(harness)
+
+
+def test_a_slow_stand_is_refused_before_anything_turns(emulate, rig_file, tmp_path):
+    emulator = emulate("--rate=80Hz")
+    rig = rig_file(tmp_path, **emulator.bench, scenarios=["any/hover"])
+    with Harness(Options(str(rig)), workers=1) as harness:
+        match = harness.casting.match(make_case(), harness.station)
+        with pytest.raises(RigError, match=r"a speed every 1\d.* one every 6.25 ms"):
+            harness.station.fly(match, "policy", match.case.trials(1, range(1)), None)
+        findings = {finding.subject: finding.ok for finding in harness.station.examine(match)}
+    assert (findings["stand"], findings["rotor in the loop"], findings["heartbeat"]) == (True, False, True)
+    assert not emulator.commands()
