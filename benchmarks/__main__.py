@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 
 from benchmarks import library, whole_run
+from benchmarks.nightly import index, nights
 from benchmarks.realtime import endurance, real_time
 from benchmarks.room import pose_relay
 from benchmarks.table import Row, ceiling, markdown, speed_up
@@ -80,10 +81,15 @@ def main_job(peers: str) -> Iterator[Row]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (batches, single, wire, main_job, real_time, pose_relay, endurance)}
+    parts = {
+        part.__name__: part
+        for part in (batches, single, wire, main_job, real_time, pose_relay, index, nights, endurance)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/requirements.txt")
-    parser.add_argument("--only", nargs="+", choices=parts, default=[name for name in parts if name != "endurance"])
+    parser.add_argument(
+        "--only", nargs="+", choices=parts, default=[name for name in parts if name not in ("nights", "endurance")]
+    )
     options, rows = parser.parse_args(), []
     for name in options.only:
         print(f"measuring {name}", file=sys.stderr)

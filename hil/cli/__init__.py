@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from hil.cli import emulate, identify
+from hil.cli import decisions, emulate, identify
+from hil.cli.options import AsJson, Baseline, Policy, Vehicle
 from hil.spec.errors import InputError, RigError
 
 app = typer.Typer(
@@ -20,11 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(emulate.app, name="emulate")
 app.add_typer(identify.app, name="identify")
-
-Policy = Annotated[str | None, typer.Option(help="A .onnx, .pt2 or manifest file, module:factory, or a built-in name.")]
-Baseline = Annotated[str | None, typer.Option(help="The controller to compare with.")]
-Vehicle = Annotated[str | None, typer.Option(help="A vehicle's name or file, for scenarios that fit any vehicle.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+app.add_typer(decisions.app)
 
 
 @app.command()

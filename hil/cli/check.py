@@ -10,10 +10,11 @@ from hil.run.casting import check_controllable
 from hil.run.harness import Harness
 from hil.run.options import Options
 from hil.run.station import Unfit
-from hil.spec import document
+from hil.spec import document, nightly
 from hil.spec.cases import ANY_VEHICLE, DEFAULT_VEHICLE, read_cases
 from hil.spec.errors import InputError, shown
 from hil.spec.lookup import SUFFIXES
+from hil.spec.model import validate
 from hil.spec.rig import read_rig
 from hil.spec.units import display
 from hil.spec.usercode import names_code
@@ -75,6 +76,8 @@ def _check(file: Path, harness: Harness) -> str:
     if file.suffix.lower() in _MODELS or names_code(str(file)):
         return _policy(str(file), harness)
     written = document.load(file)
+    if file.name == nightly.FILE:
+        return f"nightly runs on {', '.join(validate(nightly.Nightly, written).rigs)}"
     kind = next(
         (kind for kind, keys in _TELLING_KEYS.items() if keys & set(written) and "setpoint" not in written), None
     )

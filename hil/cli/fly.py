@@ -33,10 +33,7 @@ def _case(argument: str, vehicle: str | None) -> Case:
 
 
 def fly_trial(argument: str, trial: int, options: Options, latency: str, out: Path, as_json: bool) -> int:
-    try:
-        delay = float(Quantity("time", low=0, high=1).parse(latency))
-    except ValueError as error:
-        raise InputError(f"--latency: {error}") from None
+    delay = Quantity("time", low=0, high=1).of_option("--latency", latency)
     case, trials = _case(argument, options.vehicle), range(trial, trial + 1)
     with Harness(options) as harness:
         try:

@@ -21,8 +21,11 @@ OPTIONS: dict[str, tuple[type, str, str]] = {
     "trials": (int, "N", "trials for each scenario, in place of its own number"),
     "seed": (int, "N", "the seed of every random draw (default: 1)"),
     "reports": (str, "DIR", "where each run gets its folder (default: reports)"),
+    "least_trials": (int, "N", "raise each scenario's own number of trials to this"),
+    "reference": (str, "DIR", "fly the policies of an accepted reference"),
+    "run": (str, "NAME", "the name of this run's folder (default: its time)"),
 }
-_ALWAYS_PREFIXED = ("seed", "reports")
+_ALWAYS_PREFIXED = ("seed", "reports", "least_trials", "reference", "run")
 _YAML = (".yaml", ".yml")
 _OUR_KEYS = re.compile(rb"(?m)^\W*(vehicle|setpoint|expect|baseline|settle|trials)\W?\s*:")
 
@@ -39,7 +42,7 @@ def _add_option(parser: pytest.Parser, flag: str, name: str, hidden: bool = Fals
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     for name in OPTIONS:
-        _add_option(parser, f"--hil-{name}", name, hidden=name not in _ALWAYS_PREFIXED)
+        _add_option(parser, f"--hil-{name.replace('_', '-')}", name, hidden=name not in _ALWAYS_PREFIXED)
 
 
 @pytest.hookimpl(wrapper=True)

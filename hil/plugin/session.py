@@ -37,7 +37,7 @@ def _restore_default(signal_number: int) -> None:
 class Session:
     def __init__(self, config: pytest.Config, given: dict[str, Any]) -> None:
         self._config = config
-        reports = given.pop("reports", None)
+        reports, self._run_name = given.pop("reports", None), given.pop("run", None)
         self._reports = (
             config.invocation_params.dir / Path(reports).expanduser() if reports else config.rootpath / "reports"
         )
@@ -78,7 +78,7 @@ class Session:
             "emulated": station.emulated,
         }
         try:
-            return RunRecord(self._reports, self._config.rootpath, rig, asdict(self.options))
+            return RunRecord(self._reports, self._config.rootpath, rig, asdict(self.options), self._run_name)
         except InputError as error:
             self._recording = False
             raise pytest.UsageError(str(error)) from None
@@ -201,7 +201,11 @@ class Session:
         self._record.data["fits"] += fits
         self._record.data["operator"] = self.harness.operator.answers
         for result in results:
-            self._record.add(result)
+            try:
+                self._record.add(result)
+            except OSError as error:
+                self._recording = False
+                pytest.exit(f"cannot write to {shown(self._reports)}: {error.strerror}. This run is lost", 1)
         if report.failed and all(result["verdict"] == "pass" for result in (*results, *fits)):
             verdict = "fail" if report.when == "call" and "bad_input" not in news else "rig_error"
             self._record.data["errors"].append(

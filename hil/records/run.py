@@ -67,7 +67,7 @@ class RunRecord:
         self._texts: dict[int, str] = {}
         self._next_save = 0.0
         try:
-            self.folder.mkdir(parents=True)
+            self.folder.mkdir(parents=True, exist_ok=bool(name) and not (self.folder / RECORD).exists())
             self.save()
             self._point_latest_here()
         except OSError as error:

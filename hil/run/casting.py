@@ -65,12 +65,16 @@ class Casting:
         self._once((policy.argument, case.vehicle_written.place), lambda: self.check(policy, case.vehicle))
 
     def _controller(self, case: Case, role: Role) -> Controller:
-        name, place = getattr(self._options, role), None
+        try:
+            name, place = self._options.controller(role, case), None
+        except KeyError:
+            raise Unfit("the reference did not fly it") from None
         if not name and (name := getattr(case.scenario, role)):
             place = case.place(role)
         elif not name:
             name, place = getattr(case.vehicle, role), place_of(case.vehicle_written, [role])
         vehicle = case.vehicle
+        assert name
         found = self.find(name, vehicle, place)
         if not isinstance(found, Learned):
             return found

@@ -190,8 +190,8 @@ class ComputerStation:
             mismatch,
             timing,
             delays,
-            pilot.reported,
-            tuple(pilot.messages),
+            reported=pilot.reported,
+            messages=tuple(pilot.messages),
         )
 
     def _simulate(self, match: Match, side: Role, trial: Trials, pilot: WirePilot) -> Flight:

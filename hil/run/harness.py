@@ -15,6 +15,7 @@ from hil.run.batch import Match
 from hil.run.casting import Casting
 from hil.run.chunks import SIDES, Batch, Progress
 from hil.run.options import Options
+from hil.run.plots import worst_pair
 from hil.run.result import Graded, scenario_record
 from hil.run.stations import station_of
 from hil.run.workers import WorkerLost, Workers, available_cores
@@ -31,10 +32,10 @@ class Harness:
         """Unless it is for `flying`, it takes no lock and touches no device."""
         self.options, self._flying = options or Options(), flying
         self.rig, self._rig_written = read_rig(self.options.rig)
-        self._workers = Workers(self.rig, workers or min(available_cores(), _MAX_WORKERS))
-        self.casting = Casting(self.options, self._workers)
+        self.workers = Workers(self.rig, workers or min(available_cores(), _MAX_WORKERS))
+        self.casting = Casting(self.options, self.workers)
         self.operator = Operator()
-        self.station = station_of(self.rig, self._rig_written, self.options, self.casting, self._workers, self.operator)
+        self.station = station_of(self.rig, self._rig_written, self.options, self.casting, self.workers, self.operator)
         self._lock = None
         if flying and self.station.resource:
             from hil.run.lock import RigLock
@@ -49,7 +50,7 @@ class Harness:
 
     def close(self) -> None:
         self.station.close()
-        self._workers.close()
+        self.workers.close()
         if self._lock:
             self._lock.release()
 
@@ -67,12 +68,12 @@ class Harness:
         try:
             if self.station.flies_all(match, side):
                 return self.station.fly(match, side, drawn, None).flight
-            return self._workers.submit(jobs.fly, match, side, drawn).result()
+            return self.workers.submit(jobs.fly, match, side, drawn).result()
         except WorkerLost as lost:
             raise InputError(f"{getattr(match, side).name} {lost}. Fix it.") from None
 
     def measure(self, match: Match, flight: Flight, trials: range) -> Measured:
-        return self._workers.submit(jobs.measure, match.case, flight, np.array(trials)).result()
+        return self.workers.submit(jobs.measure, match.case, flight, np.array(trials)).result()
 
     def grade(
         self, match: Match, progress: Progress = lambda done, total: None, run_folder: Path | None = None
@@ -81,27 +82,29 @@ class Harness:
         rig, seed = self.rig, self.options.seed
         wired = [side for side in SIDES if self.station.flies_all(match, side)]
         batched = [side for side in SIDES if side not in wired]
-        count = match.case.scenario.trials
+        count = max(match.case.scenario.trials, self.options.least_trials or 0)
         count = self.options.trials or (min(count, rig.trials) if wired and rig.trials else count)
         plan = [(side, index) for index in range(count) for side in wired]
         plan += [("policy", index) for index in range(min(rig.wire_trials, count)) if "policy" in batched]
 
         # On the wall clock the batch waits: it needs the timing, and it would disturb it.
-        batch = None if rig.real_time else Batch(self._workers, match, seed, count, batched)
+        batch = None if rig.real_time else Batch(self.workers, match, seed, count, batched)
         keep = run_folder and run_folder / "flights"
-        wire = Attempts(self.station, self._workers, rig, match, seed, keep).fly(plan, progress)
+        wire = Attempts(self.station, self.workers, rig, match, seed, keep).fly(plan, progress)
         match = replace(match, delays=wire.delays(), factors=wire.factors())
         sides: dict[Role, Measured] = {}
         twin: dict[Role, Measured] = {}
         trouble = ""
         try:
-            sides = (batch or Batch(self._workers, match, seed, count, batched)).finish(progress)
+            batch = batch or Batch(self.workers, match, seed, count, batched)
+            sides = batch.finish(progress)
             if rig.vicon:
-                twin = Batch(self._workers, match, seed, count, SIDES).finish(progress)
+                twin = Batch(self.workers, match, seed, count, SIDES).finish(progress)
         except RIG_ERRORS as error:
             trouble = explain(error)
         if "policy" in sides and sides["policy"].fault:
             wire.trouble = ""  # what stopped the policy in the batch is what took the flight computer with it
         seen = sides | {side: merged([a.measured for a in flown]) for side in wired if (flown := wire.counted(side))}
-        graded = Graded(match, count, seen, wired, wire, trouble, twin)
+        worst = worst_pair(seen, wire, lambda trial: batch.baseline_trace(trial) if batch else None)
+        graded = Graded(match, count, seen, wired, wire, trouble, twin, worst)
         return scenario_record(graded, self.options, rig, self._rig_written, self.station.section, run_folder)

@@ -16,7 +16,7 @@ from hil.spec.room import Vicon
 from hil.spec.scenario import MAX_TRIALS
 
 DEFAULT_BAUD = 921600
-_OWN_PORTS = ("auto", "pty", "tcp")
+OWN_PORTS = ("auto", "pty", "tcp")
 _ADDRESS = re.compile(r"[/$\\]|^COM\d|^\w+:", re.IGNORECASE)
 
 Baud = Annotated[int, Field(ge=300, le=100_000_000)]
@@ -35,7 +35,7 @@ def expanded(text: str) -> str:
 
 
 def _port(written: str) -> str:
-    if written.lower() in _OWN_PORTS:
+    if written.lower() in OWN_PORTS:
         return written.lower()
     if not _ADDRESS.search(written):
         raise ValueError(
@@ -54,7 +54,7 @@ class Computer(Model):
     @property
     def attached(self) -> bool:
         """Whether it runs already, behind an address. Otherwise the harness starts it."""
-        return self.port not in _OWN_PORTS
+        return self.port not in OWN_PORTS
 
     @model_validator(mode="after")
     def _started_here(self) -> Self:

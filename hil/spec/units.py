@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hil.spec.errors import InputError
+
 _DEGREE = math.pi / 180
 _RPM = math.pi / 30
 _DEGREES = ("deg", "°", "º", "degree", "degrees")
@@ -18,7 +20,18 @@ UNITS: dict[str, dict[str, float]] = {
     "area": {"m2": 1.0, "cm2": 1e-4},
     "volume": {"m3": 1.0, "L": 1e-3, "mL": 1e-6},
     "flow": {"m3/s": 1.0, "L/s": 1e-3, "L/min": 1e-3 / 60, "mL/s": 1e-6},
-    "time": {"s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60.0},
+    "time": {
+        "s": 1.0,
+        "sec": 1.0,
+        "ms": 1e-3,
+        "us": 1e-6,
+        "µs": 1e-6,
+        "ns": 1e-9,
+        "min": 60.0,
+        "h": 3600.0,
+        "d": 86400.0,
+        "days": 86400.0,
+    },
     "frequency": {"Hz": 1.0, "kHz": 1000.0},
     "rate of change": {"1/s": 1.0, "/s": 1.0, "%/s": 0.01},
     "mass": {"kg": 1.0, "g": 1e-3, "lb": 0.45359237, "oz": 0.028349523},
@@ -82,6 +95,12 @@ class Quantity:
             raise ValueError(f"'{text}' has a comma. Write a decimal point, and no thousands separator.")
         units = {**UNITS[self.kind], **(scales or {}).get(self.kind, {})}
         return self.checked(sum(self._term(term, units) for term in re.split(r"\s\+\s", text)), text)
+
+    def of_option(self, option: str, text: str) -> float:
+        try:
+            return float(self.parse(text))
+        except ValueError as error:
+            raise InputError(f"{option}: {error}") from None
 
     def checked(self, value: float, text: str) -> Measure:
         if self.positive and value <= 0:

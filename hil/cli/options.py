@@ -1,0 +1,10 @@
+"""Options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+Policy = Annotated[str | None, typer.Option(help="A .onnx, .pt2 or manifest file, module:factory, or a built-in name.")]
+Baseline = Annotated[str | None, typer.Option(help="The controller to compare with.")]
+Vehicle = Annotated[str | None, typer.Option(help="A vehicle's name or file, for scenarios that fit any vehicle.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]

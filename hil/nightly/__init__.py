@@ -1,0 +1,1 @@
+"""Unattended runs, and the accepted reference that they are compared with."""

@@ -1,0 +1,129 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from helpers import run, write
+from hil.cli.deciding import ask_gate
+from hil.records.run import verdict_of
+
+
+def ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).isoformat()
+
+
+def judged(record, verdict, trials=64, kind="max"):
+    scenario = record["scenarios"][0]
+    scenario["verdict"], scenario["trials"] = verdict, trials
+    scenario["checks"].append({"name": "position_rms", "kind": kind, "verdict": verdict})
+    for side in scenario["per_trial"].values():
+        side["ending"] = ["completed"] * trials
+        side["metrics"] = {name: [0.1] * trials for name in side["metrics"]}
+    return record
+
+
+def on_board(record, emulated=False, clock="wall"):
+    record["rig"] |= {"name": "serial", "clock": clock, "emulated": emulated, "computer": {"port": "/dev/ttyUSB0"}}
+    return record
+
+
+def on_bench(record, emulated=False, verdict="pass"):
+    checks = [{"name": "C_T", "kind": "max", "verdict": verdict}]
+    fit = {"id": "bench/x500_rotor", "verdict": verdict, "checks": checks, "vehicle": record["scenarios"][0]["vehicle"]}
+    return {**record, "rig": {**record["rig"], "name": "bench", "emulated": emulated}, "fits": [fit], "scenarios": []}
+
+
+@pytest.fixture
+def ask(flown, tmp_path, monkeypatch, capsys):
+    """The gate's answer and all that it said, on these runs from oldest to newest."""
+    monkeypatch.chdir(flown[0])
+
+    def answer(*records, policy="indi", excuse=(), waive=(), **given):
+        reports = tmp_path / str(len(list(tmp_path.iterdir())))
+        for number, record in enumerate(records):
+            text = record if isinstance(record, str) else json.dumps({**record, "verdict": verdict_of(record)})
+            write(reports, f"r{number}/run.json", text)
+        status = ask_gate(policy, {"reports": str(reports), **given}, "7 d", list(excuse), list(waive), as_json=True)
+        said = json.loads(capsys.readouterr().out)
+        assert (status == 0) == (said["answer"] == "GO")
+        return said["answer"], str(said)
+
+    return answer
+
+
+def test_go_takes_simulation_a_real_computer_and_a_real_bench(ask, record):
+    assert ask(record(), on_board(record()), on_bench(record()))[0] == "GO"
+    for computer in (
+        on_board(record(), emulated=True),
+        on_board(record(), clock="lockstep"),
+        {**on_board(record()), "started": ago(8)},
+    ):
+        answer, said = ask(record(), computer, on_bench(record()))
+        assert (answer, "on the real flight computer: pytest" in said) == ("SIMULATION ONLY", True)
+    answer, said = ask(record(), on_board(record()), on_bench(record(), emulated=True))
+    assert (answer, "against real data" in said) == ("SIMULATION ONLY", True)
+    assert ask(record(), on_board(record()), on_bench(record(), verdict="fail"), on_bench(record()))[0] == "NO-GO"
+    answer, said = ask(record(), waive=["computer", "vehicle"])
+    assert (answer, said.count("Waived")) == ("GO", 2)
+
+
+def changed(record, *path):
+    entry = record["scenarios"][0]
+    for key in path[:-1]:
+        entry = entry[key]
+    entry[path[-1]] = "0" * 64
+    return record
+
+
+@pytest.mark.parametrize(
+    ("runs", "reason"),
+    [
+        (lambda r: [], "never flown on sim"),
+        (lambda r: [{**r(), "scenarios": r()["scenarios"][:1]}], "b: never flown"),
+        (lambda r: [{**r(), "started": ago(8)}], "too old"),
+        (lambda r: [{**r(), "started": ago(-3)}], "dated in the future"),
+        (lambda r: [changed(r(), "policy", "sha256")], "another policy"),
+        (lambda r: [changed(r(), "baseline", "sha256")], "another baseline"),
+        (lambda r: [changed(r(), "vehicle", "sha256")], "another vehicle file"),
+        (lambda r: [changed(r(), "sha256")], "another scenario file"),
+        (lambda r: [{**r(), "rig": {**r()["rig"], "wire_trials": 0}}], "another rig file"),
+        (lambda r: [{**r(), "versions": {"hil": "0.0.1"}}], "another version of hil"),
+        (lambda r: [judged(r(), "pass", trials=3)], "only 3 of its 64 trials"),
+        (lambda r: [judged(r(), "inconclusive")], "inconclusive on sim"),
+        (lambda r: [judged(r(), "rig_error")], "rig error on sim"),
+        (lambda r: [r(), judged(r(), "fail")], "failed on sim (position_rms) in run r1"),
+        (lambda r: [{**judged(r(), "fail"), "started": ago(90)}, r(), r()], "failed on sim (position_rms) in run r0"),
+        (lambda r: [changed(changed(judged(r(), "fail"), "sha256"), "inputs", "name"), r()], "failed on sim"),
+        (lambda r: [changed(judged(r(), "fail"), "baseline", "sha256"), r()], "failed on sim"),
+        (lambda r: [on_board(judged(r(), "fail")), r()], "failed on serial"),
+        (lambda r: [judged(r(), "inconclusive"), r()], "it now takes over 64 trials"),
+        (lambda r: [r(), json.dumps(r())[:-9]], "r1 could hide a failure"),
+        (lambda r: [{**r(), "errors": [{"verdict": "fail", "message": "test_mine\nassert"}]}], "r0: test_mine"),
+    ],
+)
+def test_no_go_and_why(ask, record, runs, reason):
+    answer, said = ask(*runs(record), waive=["computer", "vehicle"])
+    assert (answer, reason in said) == ("NO-GO", True), said
+
+
+def test_what_does_not_stand_in_the_way(ask, record):
+    other_policy, other_baseline = (
+        changed(judged(record(), "fail", kind="vs_baseline"), side, "sha256") for side in ("policy", "baseline")
+    )
+    earlier = other_policy, other_baseline, judged(record(), "inconclusive", trials=20), judged(record(), "rig_error")
+    assert ask(*earlier, record())[0] == "SIMULATION ONLY"
+    answer, said = ask(judged(record(), "fail"), record(), excuse=["r0"])
+    assert (answer, "Excused: run r0" in said) == ("SIMULATION ONLY", True)
+    assert "never flown on realtime" in ask(record(), rigs=("sim", "realtime"))[1]
+
+
+def test_new_weights_behind_the_same_python_need_new_runs_and_python_earns_no_go(project):
+    np.save(project / "gain.npy", 2.0)
+    run(project, "pytest", "--policy=policy.py:Policy")
+    asked = "hil", "gate", "policy.py:Policy", "--waive=computer", "--waive=vehicle"
+    done = run(project, *asked)
+    assert (done.returncode, "an export to ONNX" in done.stdout) == (3, True), done.stdout
+    np.save(project / "gain.npy", 2.5)
+    done = run(project, *asked)
+    assert (done.returncode, "only with another policy" in done.stdout) == (1, True)

@@ -1,0 +1,105 @@
+import errno
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from helpers import HOVER, command, run, user_environment, write
+from hil.nightly.night import prune
+from hil.records.history import history
+from hil.records.run import write_atomically
+from hil.report.index import write_index
+from hil.spec.nightly import Nightly
+
+
+def night(project, *options):
+    done = subprocess.run(
+        command("hil", "nightly", "--json", *options),
+        cwd=project,
+        env=user_environment(),
+        capture_output=True,
+        text=True,
+    )
+    said = json.loads(done.stdout)
+    assert done.returncode == (not said["ok"])
+    return said["rigs"][0]
+
+
+def test_nights_are_compared_with_the_accepted_policy_and_traced_to_the_first_bad_one(project):
+    write(project, "nightly.yaml", {"policy": "policy.py:Policy"})
+    np.save(project / "gain.npy", 2.0)
+    first = night(project)
+    assert (first["verdict"], first["comparison"]) == ("pass", None)
+    assert run(project, "hil", "nightly", "--accept=reports/latest").returncode == 0
+    quiet = night(project)
+    assert quiet["comparison"]["verdict"] == "no regression"
+
+    np.save(project / "gain.npy", 1.5)
+    assert "has changed since that run" in run(project, "hil", "nightly", "--accept=reports/latest").stdout
+    bad = night(project)
+    write(project, "scenarios/step.yaml", (project / "scenarios/step.yaml").read_text().replace("30 cm", "40 cm"))
+    still = night(project)
+    for tonight in (bad, still):
+        (shift,) = tonight["comparison"]["regressions"]
+        assert (tonight["verdict"], shift["metric"], shift["paired"]) == ("pass", "position_rms", True)
+    assert "30 cm → 40 cm" in still["comparison"]["loosened"][0]["change"]
+
+    runs = history(project / "reports")
+    assert [entry["scenarios"][0]["trials"] for entry in runs] == [299] * 4
+    assert len({entry["seed"] for entry in runs}) == 4
+    assert (project / "reports/latest").resolve().name == runs[-1]["run"]
+    index = (project / "reports/index.html").read_text()
+    assert "REGRESSION on sim" in index
+    assert f'First bad run: <a href="./{runs[2]["run"]}/' in index
+    assert f'Last good one: <a href="./{runs[1]["run"]}/' in index
+
+
+def test_a_night_that_cannot_start_shows_in_the_index_as_text(project):
+    write(project, "scenarios/step.yaml", HOVER)
+    assert night(project, "--rig=<img src=x>")["verdict"] == "rig_error"
+    index = (project / "reports/index.html").read_text()
+    assert "RIG ERROR on &lt;img src=x&gt;" in index
+    assert "<img" not in index
+
+
+def test_only_old_traces_of_nights_are_pruned_and_damage_is_shown(record, tmp_path):
+    ages = {"old": "2020-01-01T00:00:00+00:00", "by_hand": "2020-01-02T00:00:00+00:00", "new": record()["started"]}
+    for name, started in ages.items():
+        write(tmp_path, f"{name}/run.json", {**record(), "started": started})
+        for file in ("report.html", "flights/a/flight.csv", *["night.json"] * (name != "by_hand")):
+            write(tmp_path, f"{name}/{file}", {"comparison": None, "trouble": None})
+    write(tmp_path, "references/0001-old/run.json", record())
+    before = {file for file in tmp_path.rglob("*") if file.is_file()}
+    prune(Nightly().model_copy(update={"reports": str(tmp_path)}))
+    assert {str(file.relative_to(tmp_path)) for file in before if not file.exists()} == {
+        "old/report.html",
+        "old/flights/a/flight.csv",
+    }
+
+    assert "PASS on sim" in write_index(tmp_path).read_text()
+    (tmp_path / "new/run.json").write_text("{")
+    index = write_index(tmp_path).read_text()
+    assert "DAMAGED" in index
+    assert 'href="./old/run.json"' in index
+
+
+def test_a_full_disk_leaves_the_file_as_it_was(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_atomically(file := tmp_path / "run.json", b"whole")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        write_atomically(file, b"half")
+    assert (list(tmp_path.iterdir()), file.read_bytes()) == ([file], b"whole")
+
+
+def test_two_nights_at_once_do_not_mix(project):
+    write(project, "scenarios/step.yaml", HOVER)
+    words = [command("hil", "nightly", "--trials=10", f"--policy={policy}") for policy in ("pid", "se3")]
+    both = [subprocess.Popen(one, cwd=project, env=user_environment(), stdout=subprocess.DEVNULL) for one in words]
+    assert [process.wait() for process in both] == [0, 0]
+    flown = [[scenario["policy"]["name"] for scenario in entry["scenarios"]] for entry in history(project / "reports")]
+    assert sorted(flown) == [["pid"], ["se3"]]
