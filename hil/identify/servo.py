@@ -55,6 +55,9 @@ def _with_or_without_limit(steps: list[Step], fit: ServoFit) -> Response:
 
 def _fit(steps: list[Step], fit: ServoFit) -> None:
     response = fit.response = _with_or_without_limit(steps, fit)
+    sizes = [abs(step.size) for step in response.steps]
+    if max(sizes) < 2 * min(sizes):
+        fit.notes.append("Steps of one size can confuse bandwidth with rate limit, beyond the intervals. Mix sizes.")
     limit = response.parameters.get("rate_limit", math.inf)
     vague = any(response.estimate(itemgetter(name)).vague for name in ("frequency", "damping"))
     if vague and all(_rate(step) > 0.7 * limit for step in response.steps):

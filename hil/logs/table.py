@@ -125,7 +125,7 @@ def _header(rows: Rows, numeric: list[int]) -> tuple[list[str], int]:
         if not words and len(above_numbers) > 1:
             return names, start if names else line
         if names and words and 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) > len(words):
-            units = [cell.strip("()[]") for cell in cells] + [""] * len(names)
+            units = [cell.strip("()[]-") for cell in cells] + [""] * len(names)
             names, start = (
                 [
                     f"{name} ({unit})" if unit and f"({unit})" not in name else name
