@@ -115,6 +115,10 @@ def _layout(lines: list[str], file: Path) -> tuple[str, Rows, list[int]]:
     raise InputError("found no rows of numbers in two or more columns. Save the table as CSV.", Place(file))
 
 
+def _ends_with_unit(name: str, unit: str) -> bool:
+    return bool(re.search(rf"[\W_]{re.escape(unit)}[)\]]?$", name, re.IGNORECASE))
+
+
 def _header(rows: Rows, numeric: list[int]) -> tuple[list[str], int]:
     """The columns' names, with the units from a line below them, and the line on which the data start."""
     names: list[str] = []
@@ -128,7 +132,7 @@ def _header(rows: Rows, numeric: list[int]) -> tuple[list[str], int]:
             units = [cell.strip("()[]-") for cell in cells] + [""] * len(names)
             names, start = (
                 [
-                    f"{name} ({unit})" if unit and f"({unit})" not in name else name
+                    f"{name} ({unit})" if unit and not _ends_with_unit(name, unit) else name
                     for name, unit in zip(names, units, strict=False)
                 ],
                 line + 1,

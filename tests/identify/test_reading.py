@@ -45,6 +45,7 @@ FORMS = {
     "capitals": PLAIN.upper(),
     "units on a line": "time,pwm,thrust,speed\ns,us,g,rpm\n" + BODY,
     "units as suffixes": "time_s,pwm_us,thrust[g],rpm\n" + BODY.replace(",,", ",n/a,"),
+    "units twice": "time_s,pwm (us),thrust[g],rpm\ns,us,g,-\n" + BODY,
     "header again": PLAIN.replace("\n3.0", f"\n{HEADER}\n3.0"),
     "cut off": PLAIN + "4.5,20",
 }
