@@ -81,6 +81,26 @@ def fly(
 
 
 @app.command()
+def report(
+    run: Annotated[Path, typer.Argument(help="A run's folder, or its run.json.")] = Path("reports/latest"),
+    formats: Annotated[
+        list[str] | None, typer.Option("--format", help="Any of html,markdown,junit,csv,png,pdf. [default: html]")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder to write to. [default: the run's]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw a run again from its record: as a page, Markdown, JUnit, CSV tables or figures.
+
+    Exits with 1 if the run did not pass.
+
+    Example: hil report reports/latest --format=markdown,pdf
+    """
+    from hil.cli.report import draw_again
+
+    raise typer.Exit(draw_again(run, formats or ["html"], out, as_json))
+
+
+@app.command()
 def doctor(rig: str = "sim", policy: Policy = None, vehicle: Vehicle = None, as_json: AsJson = False) -> None:
     """Check a rig's ports, permissions, heartbeat and bandwidth, and this host's timing. It arms nothing.
 

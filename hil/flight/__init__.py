@@ -1,16 +1,24 @@
 """A Flight: all that grading and plots know about what happened."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from hil.spec.signals import Ending
+from hil.spec.signals import SIGNALS, Ending
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Channel(NamedTuple):
     time: np.ndarray  # (samples,) in s
     values: np.ndarray  # (parts, samples, trials); one trial stands for all where they agree
+
+
+class Column(NamedTuple):
+    unit: str
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -65,13 +73,40 @@ class Flight:
             return channel.values
         return channel.values[:, np.maximum(np.searchsorted(channel.time, time, side="right") - 1, 0)]
 
-    def series(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """Times, and values as (samples, parts), within the graded window of a single trial."""
+    def _must_be_single(self) -> None:
         if len(self) != 1:
             raise ValueError(f"this Flight holds {len(self)} trials: pick one with .trial(index)")
+
+    def series(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Times, and values as (samples, parts), within the graded window of a single trial."""
+        self._must_be_single()
         time, values = self.channels[name]
         inside = between(time, *self.window)
         return time[inside], values[:, inside, 0].T
+
+    def columns(self) -> dict[str, Column]:
+        """Each part of each channel of a single trial, at the position's times. NaN before its first sample."""
+        self._must_be_single()
+        one = self.trial(0)
+        time = one.channels["position"].time
+        columns = {"time": Column("s", time)}
+        for name, channel in one.channels.items():
+            unit, _, parts = SIGNALS[name]
+            rows = np.full((len(channel.values), len(time)), np.nan)
+            if len(channel.time):
+                rows = np.where(time >= channel.time[0], one.held(name, time)[:, :, 0], rows)
+            for part, row in zip(range(len(rows)) if isinstance(parts, str) else parts, rows, strict=True):
+                columns[f"{name}_{part}".rstrip("_")] = Column(unit, row)
+        return columns
+
+    def frame(self) -> "pd.DataFrame":
+        """The columns in SI, indexed by time. `attrs["units"]` has their units."""
+        import pandas as pd
+
+        columns = self.columns()
+        frame = pd.DataFrame({name: column.values for name, column in columns.items()}).set_index("time")
+        frame.attrs["units"] = {name: column.unit for name, column in columns.items()}
+        return frame
 
 
 def between(time: np.ndarray, start: float, end: float) -> slice:

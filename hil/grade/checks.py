@@ -1,5 +1,6 @@
 """Holds measurements against a scenario's expectations."""
 
+import bisect
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from hil.flight import Flight
 from hil.grade import statistics
-from hil.grade.measurements import Measured, measured_in
+from hil.grade.measurements import Measured, margins, measured_in
 from hil.grade.metrics import Request, measure
 from hil.grade.outcome import Check, Verdict
 from hil.grade.statistics import Comparison
@@ -82,6 +83,15 @@ def _bound(side: str, limit: float, kind: str) -> str:
     return f"at {'most' if side == 'max' else 'least'} {display(limit, kind)}"
 
 
+def _margin(values: np.ndarray, side: str, limit: float, rate: float | None) -> float | None:
+    """Of the trial that decides: the worst one or, with a pass rate, the worst of those that must hold."""
+    count = len(values)
+    passing = (
+        bisect.bisect(range(count), 1 - rate, key=lambda k: statistics.failure_rate_below(k, count)) if rate else 0
+    )
+    return float(np.sort(margins(values, side, limit))[max(passing - 1, 0)]) if limit else None
+
+
 def _limit_check(case: Case, name: str, side: Literal["max", "min"], measured: Measured, by_rate: bool) -> Check:
     expectation, values = case.scenario.expect[name], measured.values[name]
     limit, kind, rate = getattr(expectation, side), expectation.traits.kind, expectation.pass_rate
@@ -103,7 +113,8 @@ def _limit_check(case: Case, name: str, side: Literal["max", "min"], measured: M
     elif rate and statistics.failure_rate_above(misses, len(values)) <= 1 - rate:
         verdict = "inconclusive"
         text += f". Too few to tell: that rate takes at least {statistics.clean_trials_needed(rate)} trials"
-    return replace(check, verdict=verdict, measured=text, trial=int(measured.index[worst]))
+    margin = None if rate and not by_rate else _margin(values, side, limit, rate)
+    return replace(check, verdict=verdict, measured=text, trial=int(measured.index[worst]), margin=margin)
 
 
 def absolute_checks(case: Case, measured: Measured, by_rate: bool = True) -> Iterator[Check]:
@@ -175,4 +186,5 @@ def baseline_checks(
                 text += f". {len(ours)} trials cannot tell. {more}."
             verdicts: dict[bool | None, Verdict] = {True: "pass", False: "fail", None: "inconclusive"}
             worst = int(policy.index[(ours - limit * theirs).argmax()])
-            yield replace(check, verdict=verdicts[result.at_most_limit], measured=text, trial=worst)
+            margin = None if result.high is None else 1 - result.high / limit
+            yield replace(check, verdict=verdicts[result.at_most_limit], measured=text, trial=worst, margin=margin)

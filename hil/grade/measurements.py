@@ -1,21 +1,21 @@
 """What is kept of a batch of flights: each trial's metrics, and summaries for plots. Batches merge."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from hil.flight import Flight
+from hil.grade import summaries
 from hil.grade.metrics import Request, measure
+from hil.grade.summaries import Histogram, Spread, Worst
 from hil.grade.tracking import Tracking
 from hil.spec.cases import Case
 from hil.spec.expectations import Expectation
 from hil.spec.signals import Ending
 from hil.spec.usercode import UserCode, describe
 
-_PLOT_POINTS = 200
 _ALWAYS = {"pose": ("position_rms", "attitude_rms"), "attitude": ("attitude_rms",)}
 
 
@@ -32,49 +32,6 @@ def measured_in(case: Case) -> dict[str, Expectation]:
     }
 
 
-class Spread(NamedTuple):
-    """An error's size over time, across the trials still flying."""
-
-    time: np.ndarray
-    trials: np.ndarray
-    total: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-
-def _spread(tracking: Tracking, error: str, duration: float) -> Spread:
-    flight, time, size = tracking.flight, tracking.time(error), np.sqrt(tracking.squared(error))
-    if flight.crashed.any():
-        size = np.where(time[:, None] < np.where(flight.crashed, flight.end_time - 1e-4, np.inf), size, np.nan)
-    flying = np.isfinite(size)
-    columns = (
-        (np.add, 0.0, flying.sum(axis=1)),
-        (np.add, 0.0, size.sum(axis=1, dtype=float, where=flying)),
-        (np.fmin, np.nan, np.fmin.reduce(size, axis=1)),
-        (np.fmax, np.nan, np.fmax.reduce(size, axis=1)),
-    )
-    # Pooling samples, where picking would do, keeps a short spike in sight.
-    bins, pooled = np.minimum((time * (_PLOT_POINTS / duration) + 1e-6).astype(int), _PLOT_POINTS - 1), []
-    for combine, empty, column in columns:
-        pooled.append(np.full(_PLOT_POINTS, empty))
-        combine.at(pooled[-1], bins, column)
-    return Spread((np.arange(_PLOT_POINTS) + 0.5) * (duration / _PLOT_POINTS), *pooled)
-
-
-def _merged_spread(parts: Sequence[Spread]) -> Spread:
-    time, trials, total, low, high = map(np.array, zip(*parts, strict=True))
-    return Spread(time[0], trials.sum(axis=0), total.sum(axis=0), np.fmin.reduce(low), np.fmax.reduce(high))
-
-
-class Worst(NamedTuple):
-    """The trial that crashed, or came nearest to a limit."""
-
-    badness: float
-    trial: int
-    time: np.ndarray
-    errors: dict[str, np.ndarray]
-
-
 @dataclass(frozen=True)
 class Measured:
     index: np.ndarray
@@ -84,7 +41,9 @@ class Measured:
     fault: str  # what stopped the controller
     missing: dict[str, str]  # why a metric of the user's has no value
     spreads: dict[str, Spread]
+    commands: dict[str, Histogram]
     worst: Worst | None
+    traces: dict[int, Flight]  # of every trial, if that was asked for
 
     @property
     def crashed(self) -> np.ndarray:
@@ -102,19 +61,29 @@ def _own_metric(flight: Flight, code: UserCode, window: tuple[float, float]) -> 
     return np.where(np.isfinite(values), values, np.nan), problem
 
 
-def _worst(case: Case, tracking: Tracking, index: np.ndarray, values: dict[str, np.ndarray]) -> Worst:
-    flight = tracking.flight
-    shares = [values[name] / limit.max for name, limit in case.scenario.expect.items() if limit.max]
-    nearness = np.max(shares or [values[_ALWAYS[case.scenario.track][0]]], axis=0)
-    badness = np.where(flight.crashed, np.inf, np.nan_to_num(nearness, nan=1e30))
+def margins(values: np.ndarray, side: str, limit: float) -> np.ndarray:
+    """The share of a `max` or `min` limit that each value leaves. In SI for a limit of zero."""
+    return np.asarray((limit - values if side == "max" else values - limit) / (abs(limit) or 1.0))
+
+
+def _worst(case: Case, flight: Flight, index: np.ndarray, values: dict[str, np.ndarray]) -> Worst:
+    excesses = [
+        -margins(values[name], side, limit)
+        for name, expectation in case.scenario.expect.items()
+        for side in ("max", "min")
+        if (limit := getattr(expectation, side)) is not None
+    ]
+    # With no limit, the headline metric ranks the trials, and none of them counts as a miss.
+    excesses = excesses or [-1 / (1 + values[_ALWAYS[case.scenario.track][0]])]
+    # A limit of zero that is met exactly, as by a trial with no saturation, would hide every other limit.
+    badness = np.nan_to_num(np.where(np.array(excesses) == 0, -1.0, excesses).max(axis=0), nan=np.inf)
+    if crashed := bool(flight.crashed.any()):
+        badness = np.where(flight.crashed, -np.nan_to_num(flight.end_time), -np.inf)
     i = int(badness.argmax())
-    one = Tracking(flight.trial(i))
-    every = math.ceil(len(one.time("position")) / (2 * _PLOT_POINTS))
-    errors = {name: np.array(one.parts(name))[:, ::every, 0] for name in ("position", "attitude")}
-    return Worst(float(badness[i]), int(index[i]), one.time("position")[::every], errors)
+    return Worst((crashed, float(badness[i])), int(index[i]), summaries.traces_of(flight, [i])[0])
 
 
-def measure_flight(case: Case, flight: Flight, index: np.ndarray) -> Measured:
+def measure_flight(case: Case, flight: Flight, index: np.ndarray, trace_all: bool = False) -> Measured:
     tracking, values, missing = Tracking(flight), {}, {}
     with np.errstate(all="ignore"):
         for name, expectation in measured_in(case).items():
@@ -124,23 +93,33 @@ def measure_flight(case: Case, flight: Flight, index: np.ndarray) -> Measured:
             else:
                 values[name] = measure(tracking, Request(expectation.metric, *window, expectation.within))
         errors = [name.removesuffix("_rms") for name in _ALWAYS[case.scenario.track]]
-        spreads = {error: _spread(tracking, error, case.scenario.duration) for error in errors}
-        worst = _worst(case, tracking, index, values)
-    return Measured(index, flight.ending, flight.end_time, values, flight.fault, missing, spreads, worst)
+        spreads = {error: summaries.spread_of(tracking, error, case.scenario.duration) for error in errors}
+        commands = summaries.commands_of(flight, case.vehicle)
+        worst = _worst(case, flight, index, values)
+    traces = (
+        dict(zip(index.tolist(), summaries.traces_of(flight, range(len(flight))), strict=True)) if trace_all else {}
+    )
+    return Measured(
+        index, flight.ending, flight.end_time, values, flight.fault, missing, spreads, commands, worst, traces
+    )
 
 
 def never_measured(case: Case, index: np.ndarray, fault: str) -> Measured:
     """Trials whose controller took its process down with it. They count as crashes."""
     nothing = np.full(len(index), np.nan)
     values = dict.fromkeys(measured_in(case), nothing)
-    return Measured(index, np.full(len(index), Ending.PILOT_FAULT), nothing, values, fault, {}, {}, None)
+    return Measured(index, np.full(len(index), Ending.PILOT_FAULT), nothing, values, fault, {}, {}, {}, None, {})
 
 
 def merged(parts: Sequence[Measured]) -> Measured:
     def joined(field: str) -> np.ndarray:
         return np.concatenate([getattr(part, field) for part in parts])
 
-    flown = [part for part in parts if part.spreads]
+    def gathered(field: str) -> dict[str, list[Any]]:
+        found: list[dict[str, Any]] = [getattr(part, field) for part in parts]
+        names = dict.fromkeys(name for each in found for name in each)
+        return {name: [each[name] for each in found if name in each] for name in names}
+
     return Measured(
         joined("index"),
         joined("ending"),
@@ -148,6 +127,8 @@ def merged(parts: Sequence[Measured]) -> Measured:
         {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values},
         next((part.fault for part in parts if part.fault), ""),
         {name: problem for part in parts for name, problem in part.missing.items() if problem},
-        {name: _merged_spread([part.spreads[name] for part in flown]) for name in (flown[0].spreads if flown else ())},
+        {name: summaries.merged_spread(each) for name, each in gathered("spreads").items()},
+        {name: summaries.merged_histogram(each) for name, each in gathered("commands").items()},
         max((part.worst for part in parts if part.worst), key=lambda worst: worst.badness, default=None),
+        {trial: trace for part in parts for trial, trace in part.traces.items()},
     )

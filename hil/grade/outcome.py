@@ -23,3 +23,4 @@ class Check:
     measured: str
     trial: int | None = None  # the worst one
     source: Literal["batch", "wire"] = "batch"
+    margin: float | None = None  # the share of the limit that is left; below zero where it was missed

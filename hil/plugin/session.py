@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from hil.records.run import RunRecord
-from hil.report import summary, terminal
+from hil.report import junit, summary, terminal
 from hil.run.batch import Match
 from hil.run.chunks import Progress
 from hil.run.harness import Harness
@@ -112,9 +112,8 @@ class Session:
         if any(earlier["id"] == result["id"] for earlier in results):
             result["id"] += f"#{len(results) + 1}"
         results.append(result)
-        test.user_properties.append(("verdict", result["verdict"]))
-        for name, metric in result["metrics"].items():
-            test.user_properties += [(f"{name}.{key}", metric[key]) for key in ("policy", "baseline", "ratio")]
+        prefix = f"{result['id']}/" * (len(results) > 1)  # a Python test may check several scenarios
+        test.user_properties += [(prefix + name, value) for name, value in junit.scenario_properties(result)]
         if result["verdict"] != "pass":
             pytest.fail(summary.failure_text(result), pytrace=False)
         return result
@@ -123,8 +122,7 @@ class Session:
         folder = self._record.folder if self._recording else None
         fit = self.harness.station.check_rotor(folder)  # type: ignore[attr-defined]
         test.stash.setdefault(_NEWS, {})["fits"] = [fit]
-        test.user_properties.append(("verdict", fit["verdict"]))
-        test.user_properties += [(name, value["measured"]) for name, value in fit["values"].items()]
+        test.user_properties += junit.fit_properties(fit)
         if fit["verdict"] != "pass":
             pytest.fail(summary.failure_text(fit), pytrace=False)
 
@@ -225,7 +223,7 @@ class Session:
         record.data["rig"]["emulated"] |= self.harness.station.emulated  # some devices say so only when they are used
         record.data["errors"] += [{"verdict": "rig_error", "message": message} for message in self._bad_input]
         unfinished = [test for test in self._expected if test not in self._finished]
-        record.finish(unfinished, exitstatus == pytest.ExitCode.INTERRUPTED, render)
+        record.finish(unfinished, exitstatus == pytest.ExitCode.INTERRUPTED, partial(render, run_folder=record.folder))
         if exitstatus == pytest.ExitCode.OK and record.data["verdict"] != "pass" and self._has_verdict(record):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

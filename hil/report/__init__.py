@@ -1,1 +1,1 @@
-"""Run records as text for the terminal, as a page, and single flights as a plot and a table."""
+"""Run records as text, pages, figures and tables."""

@@ -1,13 +1,12 @@
 """What every page is made with. Each is one file that works offline."""
 
-import base64
-import gzip
 import importlib.util
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from hil.flight.packing import gzipped
 from hil.report import summary
 
 _HERE = Path(__file__).parent
@@ -18,7 +17,7 @@ def packed_plotly() -> str:
     package = importlib.util.find_spec("plotly")
     assert package and package.origin
     script = (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
-    return base64.b64encode(gzip.compress(script, compresslevel=1, mtime=0)).decode()
+    return gzipped(script, level=1)
 
 
 def fill(template: str, **values: Any) -> str:

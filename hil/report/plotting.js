@@ -1,7 +1,13 @@
 const text = (id) => document.getElementById(id).textContent;
-const packed = new Blob([Uint8Array.from(atob(text("plotly")), (letter) => letter.charCodeAt(0))]);
+
+function unzipped(id) {
+  const letters = atob(text(id)), bytes = new Uint8Array(letters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
 const library = document.createElement("script");
-library.textContent = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).text();
+library.textContent = await unzipped("plotly");
 document.head.append(library);
 
 const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };

@@ -1,6 +1,6 @@
-"""What the terminal and the page both say about a run."""
+"""What the terminal, the page and the Markdown all say about a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hil.grade.checks import ratio_text
@@ -10,6 +10,13 @@ from hil.spec.units import display
 Entry = dict[str, Any]
 
 LABELS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "INCONCLUSIVE", "rig_error": "RIG ERROR"}
+ADVICE = {
+    "pass": "Every limit held on this rig. Whether that is enough to fly is for hil gate to say.",
+    "fail": "Do not fly. What failed is listed below.",
+    "inconclusive": "Do not fly on this run. It does not show that the limits hold.",
+    "rig_error": "Do not fly on this run. The rig or the input was at fault, which says nothing of the policy.",
+}
+_HASH_SHOWN = 12
 _KIND_NOTES = {"classical": " (classical)", "onboard": " (on the flight computer)"}
 
 
@@ -30,6 +37,48 @@ def pairing(scenario: Entry) -> str:
     return f"{scenario['vehicle']['name']}: {policy} against {baseline}"
 
 
+def circumstances(run: Entry) -> dict[str, str]:
+    commit = run["commit"] and run["commit"][:_HASH_SHOWN] + " with changes" * run["commit"].endswith("dirty")
+    started = run["started"].replace("T", " ").replace("+00:00", " UTC")
+    facts = {"Rig": rig_label(run["rig"]), "started": started, "seed": str(run["seed"]), "commit": commit}
+    return {label: value for label, value in facts.items() if value}
+
+
+class Identity(NamedTuple):
+    name: str
+    hash: str
+
+
+class Tested(NamedTuple):
+    parts: tuple[Identity, ...]  # policy, vehicle, baseline
+    passed: int
+    scenarios: int
+
+
+def tested(run: Entry) -> list[Tested]:
+    verdicts: dict[tuple[Identity, ...], list[str]] = {}
+    for scenario in run["scenarios"]:
+        names = {"policy": controller_label(scenario["policy"])}
+        parts = tuple(
+            Identity(names.get(part, scenario[part]["name"]), scenario[part]["sha256"][:_HASH_SHOWN])
+            for part in ("policy", "vehicle", "baseline")
+        )
+        verdicts.setdefault(parts, []).append(scenario["verdict"])
+    return [Tested(parts, found.count("pass"), len(found)) for parts, found in verdicts.items()]
+
+
+def missed(run: Entry) -> list[Entry]:
+    """The fits and scenarios that did not pass, failures first."""
+    entries = (entry for entry in (*run["fits"], *run["scenarios"]) if entry["verdict"] != "pass")
+    return sorted(entries, key=lambda entry: entry["verdict"] != "fail")
+
+
+def verdict_of_checks(checks: Iterable[Entry]) -> str:
+    """Empty if there are none."""
+    verdicts = [check["verdict"] for check in checks]
+    return overall(verdicts) if verdicts else ""
+
+
 class Row(NamedTuple):
     metric: str
     policy: str
@@ -48,13 +97,13 @@ def metric_rows(scenario: Entry) -> list[Row]:
             f"{sign} {display(written[key], kind)}" for key, sign in (("min", "≥"), ("max", "≤")) if key in written
         ]
         limits += [f"≤ {written['vs_baseline']:g}×"] if "vs_baseline" in written else []
-        verdicts = [c["verdict"] for c in scenario["checks"] if c["name"] == name and c["kind"] in written]
+        verdict = verdict_of_checks(c for c in scenario["checks"] if c["name"] == name and c["kind"] in written)
         policy, baseline = (
             "-" if metric[side] is None else display(metric[side], kind) for side in ("policy", "baseline")
         )
         ratio = "-" if metric["ratio"] is None else ratio_text(metric["ratio"], *(metric["interval"] or (None, None)))
         ratio = "tie" if metric["tie"] else ratio
-        rows.append(Row(name, policy, baseline, ratio, ", ".join(limits), overall(verdicts) if verdicts else ""))
+        rows.append(Row(name, policy, baseline, ratio, ", ".join(limits), verdict))
     return rows
 
 
@@ -79,9 +128,9 @@ def fit_rows(fit: Entry) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for name, value in fit["values"].items():
         interval = f"[{', '.join(map(number, value['interval']))}]" if value["interval"] else ""
-        verdicts = [check["verdict"] for check in fit["checks"] if check["name"] == name]
+        verdict = verdict_of_checks(check for check in fit["checks"] if check["name"] == name)
         cells = number(value["measured"]), number(value["expected"]), interval, value["unit"]
-        rows.append((name, *cells, overall(verdicts) if verdicts else ""))
+        rows.append((name, *cells, verdict))
     return rows
 
 
@@ -89,21 +138,60 @@ def open_checks(scenario: Entry) -> list[Entry]:
     """Those that did not pass, without the echoes of a crash or of the batch."""
     checks = [check for check in scenario["checks"] if check["verdict"] != "pass"]
     checks = [check for check in checks if check["kind"] == "crash" or not check["measured"].endswith(": crashed")]
-    in_batch = {(check["name"], check["kind"]) for check in checks if check["source"] == "batch"}
-    return [check for check in checks if check["source"] == "batch" or (check["name"], check["kind"]) not in in_batch]
+
+    def claim(check: Entry) -> tuple[str, ...]:
+        return check["name"], check["kind"], check["verdict"]
+
+    in_batch = {claim(check) for check in checks if check["source"] == "batch" and check["kind"] != "rig"}
+    return [check for check in checks if check["source"] == "batch" or claim(check) not in in_batch]
+
+
+def _subject(check: Entry) -> str:
+    return str(check["name"]) + " over the wire" * (check["source"] == "wire")
+
+
+class CheckRow(NamedTuple):
+    subject: str
+    limit: str
+    measured: str
+    margin: float | None
+    verdict: str
+    place: str
+    worst: str  # which trial, if it did not pass
+    again: str
+
+
+def margin_text(margin: float) -> str:
+    return f"{100 * margin:+,.{int(abs(margin) < 0.1)}f} %"
+
+
+def _worst_trial(check: Entry) -> str:
+    varied = ", ".join(f"{path} = {value}" for path, value in check["varied"].items())
+    return f"trial {check['trial']}" + f" ({varied})" * bool(varied)
+
+
+def check_rows(checks: Iterable[Entry]) -> list[CheckRow]:
+    """Where many flights were each held to one limit, the one with the least margin stands for its verdict."""
+    alike: dict[tuple[str, ...], list[Entry]] = {}
+    for check in checks:
+        alike.setdefault((_subject(check), check["limit"], check["verdict"]), []).append(check)
+    rows = []
+    for (subject, limit, verdict), group in alike.items():
+        check = min(group, key=lambda one: one.get("margin") or 0.0)
+        measured = check["measured"] + f" (one of {len(group)} such flights)" * (len(group) > 1)
+        worst, again = (_worst_trial(check), check["again"]) if "again" in check else ("", "")
+        rows.append(CheckRow(subject, limit, measured, check.get("margin"), verdict, check["place"], worst, again))
+    return rows
 
 
 def failure_text(scenario: Entry) -> str:
     """Reads like an assertion: where, what was wanted, what was measured, and how to see it again."""
     blocks = []
     for check in open_checks(scenario):
-        subject = check["name"] + " over the wire" * (check["source"] == "wire")
-        lines = [f"{check['place']}: {LABELS[check['verdict']]}: {subject}"]
+        lines = [f"{check['place']}: {LABELS[check['verdict']]}: {_subject(check)}"]
         lines += [f"    limit      {check['limit']}", f"    measured   {check['measured']}"]
         if "again" in check:
-            varied = ", ".join(f"{path} = {value}" for path, value in check["varied"].items())
-            lines += [f"    worst      trial {check['trial']}" + f" ({varied})" * bool(varied)]
-            lines += [f"    fly again  {check['again']}"]
+            lines += [f"    worst      {_worst_trial(check)}", f"    fly again  {check['again']}"]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
 
@@ -124,6 +212,12 @@ def spoiled_flights(scenario: Entry) -> list[str]:
         for flight in scenario["wire"]
         if (spoiled := flight["spoiled"])
     ]
+
+
+def noted_flights(scenario: Entry) -> list[Entry]:
+    """Flights over the wire that left messages or files, those that went wrong first."""
+    noted = (flight for flight in scenario["wire"] if flight["messages"] or flight["files"])
+    return sorted(noted, key=lambda flight: flight["ending"] == "completed" and not flight["spoiled"])
 
 
 def reported_text(flight: Entry) -> str:
@@ -166,19 +260,29 @@ def _sources(run: Entry) -> list[str]:
     if delays := [s["policy"]["added_delay"] for s in scenarios if s["policy"]["added_delay"]]:
         longest = display(max(delays), "time")
         said.append(f"The batch flew with the measured link and computing time added: up to {longest}.")
-    if rig["emulated"]:
-        said.append("EMULATED: a program stood in for a device, so this run is no evidence about hardware.")
     for scenario in scenarios:
         said += [f"{scenario['id']}: the rig spoiled {text}." for text in spoiled_flights(scenario)[:3]]
     return said
 
 
-def notes(run: Entry) -> list[str]:
-    """What the verdict rests on, and what it leaves out."""
-    scenarios, said = run["scenarios"], []
+def warnings(run: Entry) -> list[str]:
+    """What nobody may overlook, whatever the verdict."""
+    said = []
     if not run["complete"]:
         left = f", with {counted(len(run['not_flown']), 'test')} not finished" if run["not_flown"] else ""
         said.append(f"INCOMPLETE: the run stopped early{left}.")
+    if run["rig"]["emulated"]:
+        said.append("EMULATED: a program stood in for a device, so this run is no evidence about hardware.")
+    return said
+
+
+def notes(run: Entry) -> list[str]:
+    return warnings(run) + grounds(run)
+
+
+def grounds(run: Entry) -> list[str]:
+    """What the verdict rests on, and what it leaves out."""
+    scenarios, said = run["scenarios"], []
     if unfit := run["unfit"]:
         name, reason = next(iter(unfit.items()))
         said.append(f"{counted(len(unfit), 'scenario')} deselected as not fitting, such as {name}: {reason}.")

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from hil.report.summary import LABELS, Entry, counted, fit_rows, metric_rows, pairing, spoiled_flights
+from hil.report.text import visible
 
 _HEADER = ("scenario / metric", "policy", "baseline", "ratio [interval]", "limits", "")
 _FIT_HEADER = ("", "measured", "in the file", "interval", "unit", "")
@@ -49,4 +50,6 @@ def table(run: Entry) -> list[tuple[str, str]]:
     for title, scenarios in itertools.groupby(sorted(run["scenarios"], key=pairing), pairing):
         rows += [(("",), ""), ((title,), "title"), (_HEADER, "")]
         rows += [row for scenario in scenarios for row in _rows(scenario)]
-    return list(zip(aligned([cells for cells, _ in rows]), (verdict for _, verdict in rows), strict=True))[1:]
+    return list(
+        zip(aligned([[*map(visible, cells)] for cells, _ in rows]), (verdict for _, verdict in rows), strict=True)
+    )[1:]

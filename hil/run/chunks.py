@@ -7,11 +7,13 @@ from concurrent.futures import Future
 
 import numpy as np
 
+from hil.flight import Flight
 from hil.grade.measurements import Measured, merged, never_measured
 from hil.run import jobs
 from hil.run.batch import Match
 from hil.run.workers import WorkerLost, Workers
 from hil.spec.conditions import Role
+from hil.spec.errors import InputError
 
 SIDES: tuple[Role, ...] = ("policy", "baseline")
 _LARGEST_CHUNK = 512  # trials; more would spill out of the processor's cache
@@ -19,6 +21,7 @@ _SINGLY_CHUNK = 8  # trials, where they fly one after another
 _SAMPLES_PER_CHUNK = 520_000  # ticks times trials, which bounds a worker's memory
 _WORTH_SHARING = 2000.0  # s flown by one side; less is done before another process has earned its memory
 _CHUNKS_AHEAD = 4  # per worker
+_ALL_TRACED = 128  # trials; up to here, keeping each of the baseline's for the replay is quicker than flying one again
 
 Progress = Callable[[int, int], None]  # flights done, and in all
 
@@ -48,7 +51,9 @@ class Batch:
         while len(self._flying) < _CHUNKS_AHEAD * self._workers.count and (chunk := next(self._waiting, None)):
             side, indices = chunk
             trials = self._match.case.trials(self._seed, indices)
-            self._flying.append((side, indices, self._workers.submit(jobs.fly_chunk, self._match, side, trials)))
+            trace_all = side == "baseline" and self._count <= _ALL_TRACED
+            future = self._workers.submit(jobs.fly_chunk, self._match, side, trials, trace_all)
+            self._flying.append((side, indices, future))
 
     def finish(self, progress: Progress) -> dict[Role, Measured]:
         parts: dict[Role, list[Measured]] = {side: [] for side in self._sides}
@@ -64,6 +69,16 @@ class Batch:
             for _, _, future in self._flying:
                 future.cancel()
         return {side: merged(parts[side]) for side in self._sides}
+
+    def baseline_trace(self, trial: int) -> Flight | None:
+        """Flown again. It is only for a picture, so trouble with it changes no verdict."""
+        if "baseline" not in self._sides:
+            return None
+        trials = self._match.case.trials(self._seed, range(trial, trial + 1))
+        try:
+            return self._workers.submit(jobs.fly_chunk, self._match, "baseline", trials, True).result().traces[trial]
+        except (WorkerLost, RuntimeError, InputError):
+            return None
 
     def _result(self, side: Role, indices: range, future: Future[Measured]) -> Measured:
         # Once a controller has hung, waiting for it to hang in every other chunk would add nothing.

@@ -44,9 +44,9 @@ def fly(watchdog: Watchdog, match: Match, side: Role, trials: Trials) -> Flight:
 
 
 def measure(watchdog: Watchdog, case: Case, flight: Flight, index: np.ndarray) -> Measured:
-    return measure_flight(case, flight, index)
+    return measure_flight(case, flight, index, trace_all=True)
 
 
-def fly_chunk(watchdog: Watchdog, match: Match, side: Role, trials: Trials) -> Measured:
+def fly_chunk(watchdog: Watchdog, match: Match, side: Role, trials: Trials, trace_all: bool = False) -> Measured:
     parts = trials.singly() if match.case.scenario.has_link_faults else [trials]
-    return merged([measure_flight(match.case, fly(watchdog, match, side, part), part.index) for part in parts])
+    return merged([measure_flight(match.case, fly(watchdog, match, side, p), p.index, trace_all) for p in parts])

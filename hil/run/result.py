@@ -17,7 +17,7 @@ from hil.run.attempts import REPLAY_TOLERANCE, Attempt, WireResult
 from hil.run.batch import Match
 from hil.run.chunks import SIDES
 from hil.run.options import Options
-from hil.run.plots import numbers, plots_of
+from hil.run.plots import WorstPair, numbers, plots_of
 from hil.run.station import Mismatch
 from hil.spec.conditions import Role
 from hil.spec.document import Section, canonical_path, place_of, split_path
@@ -36,6 +36,7 @@ class Graded(NamedTuple):
     wire: WireResult
     trouble: str  # why the batch did not finish
     twin: dict[Role, Measured]  # the same trials in the simulator, if they were flown for real
+    worst: WorstPair | None
 
     @property
     def sides(self) -> dict[Role, Measured]:
@@ -73,6 +74,12 @@ def _timed(graded: Graded, limits: dict[str, float]) -> list[tuple[int, Timing]]
         if attempt.side == "policy" and (timing := attempt.wire.timing)
         if not attempt.spoiled or too_slow(timing, limits)
     ]
+
+
+def _timing_checks(timed: list[tuple[int, Timing]], limits: dict[str, float], place: str) -> Iterator[Check]:
+    for check in timing_checks(timed, limits, place):
+        worst, limit = max(timing.values[check.name] for _, timing in timed), limits[check.name]
+        yield replace(check, margin=float(1 - worst / limit) if limit else None)
 
 
 def _timing_entries(timed: list[tuple[int, Timing]], limits: dict[str, float]) -> dict[str, Any]:
@@ -194,7 +201,7 @@ def scenario_record(
     found += [replace(check, source="wire") for check in _flight_checks(graded, str(place_of(rig_written, [section])))]
     limits = rig.timing.at(match.nominal("policy").dt)
     timed = _timed(graded, limits)
-    found += timing_checks(timed, limits, str(place_of(rig_written, ["timing"])))
+    found += _timing_checks(timed, limits, str(place_of(rig_written, ["timing"])))
     # Whatever else was said, a scenario that lacks trials does not pass.
     verdict = overall([*(check.verdict for check in found), "pass" if sides else "rig_error"])
     crashes = {side: int(measured.crashed.sum()) for side, measured in graded.seen.items()}
@@ -242,8 +249,7 @@ def scenario_record(
         },
         "twin": _twin_entry(graded.twin) if graded.twin else None,
         "plots": {
-            **plots_of({side: graded.seen[side] for side in SIDES if side in graded.seen}),
+            **plots_of({side: graded.seen[side] for side in SIDES if side in graded.seen}, graded.twin, graded.worst),
             **({"timing": _histograms(timed)} if timed else {}),
-            **({"twin": plots_of(graded.twin)["spreads"]} if graded.twin else {}),
         },
     }
