@@ -1,4 +1,4 @@
-"""Runs real firmware for a test. It listens on every interface, so it only ever runs where there is none but loopback."""
+"""Runs real firmware for a test. It listens on every interface, so it runs where there is none but loopback."""
 
 import os
 import select

@@ -4,8 +4,8 @@ import os
 import shlex
 
 import pytest
-from firmware.live import contained, desktop_board, graded, needs, run_contained
 
+from firmware.live import contained, desktop_board, graded, needs, run_contained
 from helpers import HOVER, ROOT, command, latest_record, make_case, write
 from hil.devices.autopilots.parameter_files import number_text
 from hil.run.firmware.controller import setup_of
@@ -44,7 +44,9 @@ def test_flies_the_shipped_scenarios(tmp_path, rig):
         assert flight["reported"].keys() == {"firmware", "commit", "parameters_sha256"}
         assert any("Disarm" in message for message in flight["messages"]), "it has landed"
         assert any(file.endswith((".ulg", ".BIN")) for file in flight["files"])
-    hashes = {result["vehicle"]["name"]: result["wire"][0]["reported"]["parameters_sha256"] for result in results.values()}
+    hashes = {
+        result["vehicle"]["name"]: result["wire"][0]["reported"]["parameters_sha256"] for result in results.values()
+    }
     for result in results.values():
         assert result["wire"][0]["reported"]["parameters_sha256"] == hashes[result["vehicle"]["name"]]
     assert hashes["x500"] != hashes["sprayer"]
@@ -78,7 +80,10 @@ def test_flies_a_hexarotor_and_a_crazyflie(tmp_path, rig):
 
 @pytest.mark.parametrize("rig", BOTH)
 def test_two_parameter_sets_are_compared(tmp_path, rig):
-    weak = {"px4": "1\t1\tMPC_XY_VEL_MAX\t0.2\t9\n1\t1\tCAL_ACC0_ID\t7\t6\n", "ardupilot": "ANGLE_MAX,1000\nPSC_JERK_XY,1\n"}
+    weak = {
+        "px4": "1\t1\tMPC_XY_VEL_MAX\t0.2\t9\n1\t1\tCAL_ACC0_ID\t7\t6\n",
+        "ardupilot": "ANGLE_MAX,1000\nPSC_JERK_XY,1\n",
+    }
     write(tmp_path, "weak.params", weak[rig])
     moving = [HOVER["setpoint"][0], {"at": "0.5 s", "over": "3 s", "position": [3, 0, 1.5]}]
     result = one(tmp_path, rig, "--policy=weak.params", "--baseline=firmware", setpoint=moving)

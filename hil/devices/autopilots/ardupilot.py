@@ -76,9 +76,6 @@ class ArduCopter(Autopilot):
         self._frame = frame
         return True
 
-    def _hung(self) -> str:
-        return f"ArduCopter hung: it did not answer a step within {self._patience.step:g} s"
-
     def exchange(self, sample: Sample) -> Sequence[float]:
         patience, self.link.time = self._patience, sample.time
         if self._frame < 0:

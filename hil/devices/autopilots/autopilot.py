@@ -77,7 +77,6 @@ class Autopilot(ABC):
     guided: ClassVar[str]  # the mode that follows setpoints
     own_sensors: ClassVar[bool]  # whether it makes its compass, barometer and GPS itself
     of_the_board: ClassVar[re.Pattern[str]]  # parameters that identify, calibrate or wire one particular board
-    configure: ClassVar[Callable[[Vehicle, Firmware, bool], Configuration]]  # with a companion, or not
 
     def __init__(self, link: GroundStation, configuration: Configuration, patience: Patience) -> None:
         self.link, self._configuration, self._patience = link, configuration, patience
@@ -87,6 +86,11 @@ class Autopilot(ABC):
         self.notes: list[str] = []
         self.told_to_arm = False
         self._beat_at = self._status_at = 0.0
+
+    @staticmethod
+    @abstractmethod
+    def configure(vehicle: Vehicle, settings: Firmware, companion: bool) -> Configuration:
+        """Raises Unsupported."""
 
     @abstractmethod
     def exchange(self, sample: Sample) -> Sequence[float]:
@@ -109,6 +113,9 @@ class Autopilot(ABC):
     def silence(self) -> float:
         """For how long its next motor command is overdue. In lockstep it never is."""
         return 0.0
+
+    def _hung(self) -> str:
+        return f"{self.name} hung: it gave no answer within {self._patience.step:g} s"
 
     def _steer(self, message: Message) -> None:
         self.link.send(message)

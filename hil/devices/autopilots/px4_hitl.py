@@ -129,4 +129,5 @@ class Px4Hitl(Px4):
         yield from self.pause(1.0)
 
     def make_way(self) -> Procedure:
-        yield from self.disarm()
+        if self.told_to_arm:
+            yield from self.disarm()

@@ -24,7 +24,7 @@ class Px4Sitl(Px4):
         super().__init__(link, configuration, patience)
         self._simulator, self._framer = simulator, Framer(HARNESS)
         self._outputs: Message | None = None
-        self._connected, self._pings = False, 0
+        self._connected, self._pings, self._skipped = False, 0, 0
 
     def _answered(self, stamp: int, wait: float) -> bool:
         try:
@@ -49,14 +49,12 @@ class Px4Sitl(Px4):
             silence = f"PX4 did not connect to the simulator within {patience.start:g} s; it does so only as it starts"
             patience.until(self._greeted, patience.start, lambda: silence)
         self._simulator.write(self._framer.pack(self._sensors(sample)))
-        if self._outputs and "AUTOPILOT_VERSION" in self.link.latest:
-            patience.until(
-                lambda: self._answered(stamp, POLL),
-                patience.step,
-                lambda: f"PX4 hung: it did not answer a step within {patience.step:g} s",
-            )
-        else:  # while it boots, it needs its clock to run and may not answer
-            self._answered(stamp, POLL if self._outputs else self.longest_step)
+        if not self._outputs:  # it needs its clock to run while it boots
+            self._answered(stamp, self.longest_step)
+        elif "AUTOPILOT_VERSION" in self.link.latest or self._skipped * POLL > patience.step:
+            patience.until(lambda: self._answered(stamp, POLL), patience.step, self._hung)
+        else:  # and until it has booted, it may skip a step
+            self._skipped = 0 if self._answered(stamp, POLL) else self._skipped + 1
         return self._speeds(self._outputs)
 
     def _steer(self, message: Message) -> None:
@@ -72,8 +70,7 @@ class Px4Sitl(Px4):
             link.listen(POLL)
             return link.pings_answered >= self._pings
 
-        timeout = self._patience.step
-        self._patience.until(echoed, timeout, lambda: f"PX4 hung: it did not read a setpoint within {timeout:g} s")
+        self._patience.until(echoed, self._patience.step, self._hung)
 
     def make_way(self) -> Procedure:
         """It cannot reboot and never connects twice, so it is shut down for whatever started it to start it again."""

@@ -26,18 +26,21 @@ _LAST_BREATH = 1.0  # s from a closed socket to an exit status
 
 
 class Connection:
-    """`folder` gets everything that is worth keeping, and a `work` folder for the firmware."""
+    """`folder` gets everything that is worth keeping, and a `work` folder for the firmware.
 
-    def __init__(self, rig: Rig, setup: Setup, folder: Path, alive: Callable[[], None]) -> None:
+    `waiting` is called whenever the firmware keeps us waiting, which has limits of its own.
+    """
+
+    def __init__(self, rig: Rig, setup: Setup, folder: Path, waiting: Callable[[], None]) -> None:
         assert rig.firmware
-        self._settings, self._setup, self._folder, self._alive = rig.firmware, setup, folder, alive
+        self._settings, self._setup, self._folder, self._waiting = rig.firmware, setup, folder, waiting
         self._patience = Patience(rig.timeout, rig.start_timeout, self._watch)
         self._held = ExitStack()
         self._autopilot: Autopilot | None = None
         self.program: Program | None = None
 
     def _watch(self) -> None:
-        self._alive()
+        self._waiting()
         if self.program:
             self.program.check_alive()
 
@@ -110,6 +113,7 @@ class Connection:
                 return f"the firmware did not accept its parameters: {error}"
             return f"hil changes no parameter of firmware that it did not start. Load {NEEDED} and reboot: {error}"
         if self.program and isinstance(error, LinkError):
+            self._waiting()
             return str(self.program.explained(error, _LAST_BREATH))
         return str(error)
 

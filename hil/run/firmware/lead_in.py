@@ -12,6 +12,7 @@ from hil.maths.vector import UP, Vec3, total
 from hil.run.firmware.controller import Setup
 from hil.run.firmware.senses import Senses
 from hil.sim.plant import Simulator
+from hil.spec.errors import RigError
 from hil.spec.firmware import Firmware
 from hil.spec.signals import Setpoint
 from hil.spec.units import display

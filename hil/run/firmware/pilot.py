@@ -89,7 +89,7 @@ class FirmwarePilot:
                 if isinstance(clock, WallClock) and autopilot.link.armed:
                     self._longest_late = max(self._longest_late, float(clock.lateness[-turn:].max()))
                 autopilot.keep_in_touch()
-                if plant.all_ended() and autopilot.link.armed:
+                if plant.all_ended() and (self._lead_in.setpoint or self._lead_in.mode is not None):
                     raise PilotFault(f"{autopilot.name} crashed: {Ending(plant.endings()[0][0])}")
                 self._check_flying()
 
@@ -160,7 +160,7 @@ class FirmwarePilot:
         self._lead_in.setpoint = self._lead_in.mode = None
         if self._attached and autopilot.link.latest:
             with suppress(RigError, PilotFault):
-                if autopilot.told_to_arm and autopilot.link.armed:
+                if autopilot.told_to_arm:
                     autopilot.stop_motors()
                 if not self.failure:
                     self._run(autopilot.make_way())

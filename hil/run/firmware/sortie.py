@@ -62,7 +62,7 @@ def _plants(rig: Rig, match: Match, side: Role, trial: Trials) -> Plants:
 
 @contextmanager
 def _connected(watchdog: Watchdog, rig: Rig, controller: FirmwareController, folder: Path) -> Iterator[Connection]:
-    with closing(Connection(rig, controller.setup, folder, watchdog.alive)) as connection:
+    with closing(Connection(rig, controller.setup, folder, watchdog.allow_slow_work)) as connection:
         try:
             yield connection
         except HostStall:
@@ -93,7 +93,7 @@ def _upset(flight: Flight, pilot: FirmwarePilot, clock: Clock, connection: Conne
 def _fly(watchdog: Watchdog, rig: Rig, match: Match, side: Role, trial: Trials, folder: Path) -> WireFlight:
     controller: FirmwareController = getattr(match, side)
     plants = _plants(rig, match, side, trial)
-    companion = controller.companion and Companion(controller.companion, match.nominal(side), match.entry)
+    companion = Companion(controller.companion, match.nominal(side), match.entry) if controller.companion else None
     clock = WallClock(rig.rate, rig.longest_stall) if rig.real_time else Clock()
     with _connected(watchdog, rig, controller, folder) as connection:
         autopilot = connection.open()
