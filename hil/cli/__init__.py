@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from hil.cli import decisions, emulate, identify
-from hil.cli.options import AsJson, Baseline, Policy, Vehicle
+from hil.cli import decisions, emulate, explorations, identify
+from hil.cli.options import AsJson, Baseline, Policy, Scenario, Seed, Vehicle
 from hil.spec.errors import InputError, RigError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.add_typer(emulate.app, name="emulate")
 app.add_typer(identify.app, name="identify")
 app.add_typer(decisions.app)
+app.add_typer(explorations.app)
 
 
 @app.command()
@@ -56,14 +57,14 @@ def check(
 
 @app.command()
 def fly(
-    scenario: Annotated[str, typer.Argument(help="A scenario file, with [value] after it if it has for_each.")],
+    scenario: Scenario,
     trial: Annotated[int, typer.Option(min=0, max=10**6, help="Which trial, counted from 0.")] = 0,
     policy: Policy = None,
     baseline: Baseline = None,
     vehicle: Vehicle = None,
     rig: Annotated[str, typer.Option(help="For a controller that only the rig has: firmware, or a board's.")] = "sim",
     latency: Annotated[str, typer.Option(help="Added to the scenario's, as in 2.5ms.")] = "0",
-    seed: Annotated[int, typer.Option("--hil-seed", "--seed")] = 1,
+    seed: Seed = 1,
     out: Annotated[Path, typer.Option(help="The folder for the plot and the CSV file.")] = Path("reports/flights"),
     as_json: AsJson = False,
 ) -> None:

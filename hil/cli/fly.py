@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from hil.cli.choosing import chosen_case, chosen_match
 from hil.flight.table import write_csv
 from hil.grade.checks import absolute_checks
 from hil.grade.measurements import measured_in
@@ -16,30 +17,16 @@ from hil.report.trial import write_plot
 from hil.run.chunks import SIDES
 from hil.run.harness import Harness
 from hil.run.options import Options
-from hil.run.station import Unfit
-from hil.spec.cases import Case, read_cases, scenario_id
-from hil.spec.errors import InputError, shown
+from hil.spec.errors import shown
 from hil.spec.signals import Ending
 from hil.spec.units import Quantity, display, si_unit
 
 
-def _case(argument: str, vehicle: str | None) -> Case:
-    parts = re.fullmatch(r"(.*?\.ya?ml)(\[.*\])", argument, re.IGNORECASE)
-    file, variant = (Path(parts[1]), parts[2]) if parts else (Path(argument), "")
-    cases = {case.id.removeprefix(scenario_id(file)): case for case in read_cases(file, vehicle)}
-    if variant not in cases:
-        raise InputError(f"say which scenario to fly: {', '.join(repr(shown(file) + name) for name in cases)}.")
-    return cases[variant]
-
-
 def fly_trial(argument: str, trial: int, options: Options, latency: str, out: Path, as_json: bool) -> int:
     delay = Quantity("time", low=0, high=1).of_option("--latency", latency)
-    case, trials = _case(argument, options.vehicle), range(trial, trial + 1)
+    case, trials = chosen_case(argument, options.vehicle), range(trial, trial + 1)
     with Harness(options) as harness:
-        try:
-            match = replace(harness.match(case), delays=dict.fromkeys(SIDES, delay))
-        except Unfit as unfit:
-            raise InputError(f"{unfit}. Choose another scenario.", case.place()) from None
+        match = replace(chosen_match(harness, case), delays=dict.fromkeys(SIDES, delay))
         whole = {side: harness.fly(match, side, trials) for side in SIDES}
         measured = {side: harness.measure(match, flight, trials) for side, flight in whole.items()}
 
@@ -58,7 +45,7 @@ def fly_trial(argument: str, trial: int, options: Options, latency: str, out: Pa
 
     checks = list(absolute_checks(case, measured["policy"], by_rate=False))
     verdict = overall(check.verdict for check in checks)
-    kinds = {name: entry.traits.kind for name, entry in measured_in(case).items()}
+    kinds = {name: entry.traits.kind for name, entry in measured_in(case).items() if not entry.is_margin}
     values = {name: {side: float(measured[side].values[name][0]) for side in SIDES} for name in kinds}
     if as_json:
         metrics = {

@@ -121,7 +121,7 @@ def absolute_checks(case: Case, measured: Measured, by_rate: bool = True) -> Ite
     yield _crash_check(case, measured)
     for name, expectation in case.scenario.expect.items():
         for side in ("max", "min"):
-            if getattr(expectation, side) is not None:
+            if getattr(expectation, side) is not None and (by_rate or not expectation.is_margin):
                 yield _limit_check(case, name, side, measured, by_rate)
 
 
@@ -131,7 +131,12 @@ def failures_before(case: Case, flight: Flight, trial: int, time: float) -> Iter
     for name, expectation in case.scenario.expect.items():
         start, end = case.scenario.window(expectation)
         over, growing = end <= time, expectation.metric.endswith(("_max", "_rms"))
-        if expectation.own or expectation.pass_rate or not (over or (growing and time > start + _SHORTEST_PART)):
+        if (
+            expectation.own
+            or expectation.is_margin
+            or expectation.pass_rate
+            or not (over or (growing and time > start + _SHORTEST_PART))
+        ):
             continue
         (value,) = measure(tracking, Request(expectation.metric, start, min(end, time), expectation.within))
         if expectation.metric.endswith("_rms") and not over:

@@ -71,7 +71,7 @@ def _worst(case: Case, flight: Flight, index: np.ndarray, values: dict[str, np.n
         -margins(values[name], side, limit)
         for name, expectation in case.scenario.expect.items()
         for side in ("max", "min")
-        if (limit := getattr(expectation, side)) is not None
+        if (limit := getattr(expectation, side)) is not None and not expectation.is_margin
     ]
     # With no limit, the headline metric ranks the trials, and none of them counts as a miss.
     excesses = excesses or [-1 / (1 + values[_ALWAYS[case.scenario.track][0]])]

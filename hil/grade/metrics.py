@@ -11,7 +11,7 @@ from hil.grade.tracking import Tracking
 from hil.maths.rotation import Quat
 from hil.maths.vector import Vec3
 from hil.physics.contact import AIRBORNE
-from hil.spec.expectations import LARGEST_TURN
+from hil.spec.expectations import LARGEST_TURN, MARGINS
 
 _STEADY_SHARE = 0.25  # the end of the window over which a steady error is averaged
 _NEAR_LIMIT = 0.001  # of a command's range
@@ -169,7 +169,7 @@ def measure(tracking: Tracking, request: Request) -> np.ndarray:
     flight = tracking.flight
     if request.metric == "crashes":
         return flight.crashed.astype(float)
-    if flight.crashed.all():
+    if flight.crashed.all() or request.metric in MARGINS:  # which no one flight shows
         return np.full(len(flight), np.nan)
     with np.errstate(all="ignore"):  # crashed trials hold garbage
         values = _FUNCTIONS.get(request.metric, _error)(tracking, request)

@@ -71,12 +71,7 @@ class Session:
 
     @cached_property
     def _record(self) -> RunRecord:
-        settings, station = self.harness.rig, self.harness.station
-        rig = {
-            **settings.model_dump(mode="json"),
-            "clock": "wall" if settings.real_time else "lockstep",
-            "emulated": station.emulated,
-        }
+        rig = self.harness.rig_entry()
         try:
             return RunRecord(self._reports, self._config.rootpath, rig, asdict(self.options), self._run_name)
         except InputError as error:

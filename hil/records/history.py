@@ -67,6 +67,7 @@ def _brief(folder: Path) -> Entry:
         "night": _night(folder),
         "errors": [{**error, "message": error["message"].partition("\n")[0]} for error in run["errors"]],
         "fits": [{key: fit[key] for key in ("id", "verdict", "vehicle")} for fit in run["fits"]],
+        "finds": [{key: search[key] for key in ("scenario", "policy")} for search in run["searches"] if search["find"]],
         "scenarios": [_scenario_brief(scenario, run["rig"]) for scenario in run["scenarios"]],
     }
 

@@ -70,6 +70,12 @@ class _Error(BaseModel):
     message: str
 
 
+class _Search(BaseModel):
+    scenario: str
+    policy: _Hashed
+    find: dict[str, Any] | None
+
+
 class _Run(BaseModel):
     """What comparing, gating and the index rely on."""
 
@@ -82,6 +88,8 @@ class _Run(BaseModel):
     rig: _Rig
     errors: list[_Error]
     fits: list[_Judged]
+    envelopes: list[dict[str, Any]]
+    searches: list[_Search]
     scenarios: list[_Scenario]
 
 

@@ -39,6 +39,7 @@ def new_run_name() -> str:
 
 def verdict_of(run: dict[str, Any]) -> Verdict:
     verdicts = [entry["verdict"] for entry in (*run["scenarios"], *run["errors"], *run["fits"])]
+    verdicts += ["fail" for search in run["searches"] if search["find"]]
     return overall(verdicts if run["complete"] else [*verdicts, "inconclusive"])
 
 
@@ -62,6 +63,8 @@ class RunRecord:
             "unfit": {},
             "operator": [],
             "fits": [],
+            "envelopes": [],
+            "searches": [],
             "scenarios": [],
         }
         self._texts: dict[int, str] = {}

@@ -26,23 +26,28 @@ _ALL_TRACED = 128  # trials; up to here, keeping each of the baseline's for the 
 Progress = Callable[[int, int], None]  # flights done, and in all
 
 
+def chunk_size(match: Match, share: int) -> int:
+    """`share` is how many trials each worker would get if all had the same."""
+    scenario, rate = match.case.scenario, max(100.0, *(1 / match.nominal(side).dt for side in SIDES))
+    fitting = int(_SAMPLES_PER_CHUNK / (scenario.duration * rate))
+    return min(_SINGLY_CHUNK if scenario.has_link_faults else _LARGEST_CHUNK, max(fitting, 1), max(share, 64))
+
+
 class Batch:
     """Trials in chunks, only a few of them queued at a time so that memory stays flat."""
 
     def __init__(self, workers: Workers, match: Match, seed: int, count: int, sides: Sequence[Role]) -> None:
         self._workers, self._match, self._seed, self._count, self._sides = workers, match, seed, count, sides
-        self._singly = match.case.scenario.has_link_faults
-        workers.in_parallel = self._singly or count * match.case.scenario.duration > _WORTH_SHARING
+        scenario = match.case.scenario
+        slow = scenario.has_link_faults or any(expectation.is_margin for expectation in scenario.expect.values())
+        workers.in_parallel = slow or count * scenario.duration > _WORTH_SHARING
         self._waiting = self._chunks()
         self._flying: deque[tuple[Role, range, Future[Measured]]] = deque()
         self._lost: dict[Role, str] = {}
         self._top_up()
 
     def _chunks(self) -> Iterator[tuple[Role, range]]:
-        rate = max(100.0, *(1 / self._match.nominal(side).dt for side in SIDES))
-        fitting = int(_SAMPLES_PER_CHUNK / (self._match.case.scenario.duration * rate))
-        shared_out = math.ceil(self._count / math.ceil(self._workers.count / len(SIDES)))
-        size = min(_SINGLY_CHUNK if self._singly else _LARGEST_CHUNK, max(fitting, 1), max(shared_out, 64))
+        size = chunk_size(self._match, math.ceil(self._count / math.ceil(self._workers.count / len(SIDES))))
         for start in range(0, self._count, size):
             for side in self._sides:
                 yield side, range(start, min(start + size, self._count))

@@ -17,6 +17,7 @@ from hil.run.chunks import SIDES, Batch, Progress
 from hil.run.options import Options
 from hil.run.plots import worst_pair
 from hil.run.result import Graded, scenario_record
+from hil.run.station import Unfit
 from hil.run.stations import station_of
 from hil.run.workers import WorkerLost, Workers, available_cores
 from hil.spec.cases import Case
@@ -54,12 +55,20 @@ class Harness:
         if self._lock:
             self._lock.release()
 
+    def rig_entry(self) -> dict[str, Any]:
+        """For the run record."""
+        clock = "wall" if self.rig.real_time else "lockstep"
+        return {**self.rig.model_dump(mode="json"), "clock": clock, "emulated": self.station.emulated}
+
     def match(self, case: Case) -> Match:
         """Raises InputError for bad input, and Unfit for a scenario that the options or the rig leave out."""
         match = self.casting.match(case, self.station)
         if self._flying:
             match = self.station.introduce(match)
         self.station.admit(match)
+        asserts_margin = any(expectation.is_margin for expectation in case.scenario.expect.values())
+        if asserts_margin and any(self.station.flies_all(match, side) for side in SIDES):
+            raise Unfit("a margin takes many flights of each trial, which only the batch can make")
         return match
 
     def fly(self, match: Match, side: Role, trials: range) -> Flight:

@@ -7,6 +7,7 @@ from hil.control.policy import Controller, Learned, find_controller
 from hil.flight import Flight
 from hil.grade.measurements import Measured, measure_flight, merged
 from hil.run.batch import Match, simulate
+from hil.run.margins import with_margins
 from hil.run.watchdog import Watchdog
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
@@ -48,5 +49,8 @@ def measure(watchdog: Watchdog, case: Case, flight: Flight, index: np.ndarray) -
 
 
 def fly_chunk(watchdog: Watchdog, match: Match, side: Role, trials: Trials, trace_all: bool = False) -> Measured:
-    parts = trials.singly() if match.case.scenario.has_link_faults else [trials]
-    return merged([measure_flight(match.case, fly(watchdog, match, side, p), p.index, trace_all) for p in parts])
+    def measured(some: Trials, traced: bool = False) -> Measured:
+        parts = some.singly() if match.case.scenario.has_link_faults else [some]
+        return merged([measure_flight(match.case, fly(watchdog, match, side, p), p.index, traced) for p in parts])
+
+    return with_margins(match.case, trials, measured(trials, trace_all), measured)

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from hil.spec.errors import FieldError, suggestion
 from hil.spec.model import Model, Positive, Time, number
-from hil.spec.units import UNITS, Quantity
+from hil.spec.units import UNITS, Quantity, display
 
 
 class Metric(NamedTuple):
@@ -35,7 +35,10 @@ METRICS = {
     "force_efficiency": Metric("ratio", 0.0, more_is_better=True),
     "touchdown_speed": Metric("speed", 0.01),
     "crashes": Metric("number", 0.0),
+    "delay_margin": Metric("time", 0.0, more_is_better=True),
+    "gain_margin": Metric("ratio", 0.0, more_is_better=True),
 }
+MARGINS = {"delay_margin": 0.2, "gain_margin": 0.6}  # how far each is followed
 LARGEST_TURN = math.radians(170.5)  # of a graded step; near half a turn, either way round is right
 STEP_METRICS = ("rise_time", "overshoot", "settling_time")
 # The band that each of these waits for the error to stay within, by kind and default.
@@ -62,6 +65,10 @@ class Expectation(Model):
     def own(self) -> bool:
         """Whether the metric is the user's `module:function`."""
         return ":" in self.metric
+
+    @property
+    def is_margin(self) -> bool:
+        return self.metric in MARGINS
 
     @property
     def traits(self) -> Metric:
@@ -91,6 +98,10 @@ class Expectation(Model):
             except ValueError as error:
                 raise FieldError(str(error), key) from None
         low, high = parsed["min"], parsed["max"]
+        if self.is_margin and (high is not None or self.start is not None or self.until is not None):
+            raise FieldError("a margin is of the whole flight, and more is better. Give only 'min'.")
+        if self.is_margin and (low or 0.0) > MARGINS[self.metric]:
+            raise FieldError(f"it is followed only up to {display(MARGINS[self.metric], self.traits.kind)}.", "min")
         if low is not None and high is not None and low > high:
             raise FieldError("this is above 'max', so nothing could pass. Swap them.", "min")
         return self.model_copy(update=parsed)

@@ -5,7 +5,7 @@ A draw depends on the run's seed, the scenario's id, the trial's index and the f
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -19,7 +19,7 @@ from hil.spec.scenario import Scenario
 from hil.spec.units import Measure, Quantity, Scales
 
 DEFAULT_SEED = 1
-_CUT = 3.0  # normal draws stop at this many standard deviations, so that they stay possible
+CUT = 3.0  # normal draws stop at this many standard deviations, so that they stay possible
 _NORMAL = NormalDist()
 _SHARED = ("duration", "settle", "expect", "vary", "at", "control_rate", "variation", "controllers")
 
@@ -34,14 +34,19 @@ class Distribution(NamedTuple):
         first, second = self.parameters
         if self.shape == "uniform":
             return first + (second - first) * shares
-        tail = _NORMAL.cdf(-_CUT)
+        tail = _NORMAL.cdf(-CUT)
         return first + second * np.array([_NORMAL.inv_cdf(p) for p in (tail + shares * (1 - 2 * tail)).tolist()])
+
+
+def is_shared(path: str) -> bool:
+    """Whether all the trials of a batch must have the same value there."""
+    return any(step in _SHARED for step in split_path(path))
 
 
 def distribution(scenario: Scenario, path: str, written: Any, scales: Scales) -> Distribution:
     """One entry of `vary`. Raises ValueError with the remedy."""
     steps = split_path(path)
-    if any(step in _SHARED for step in steps):
+    if is_shared(path):
         raise ValueError("all trials share this field. Use 'for_each' to fly several values of it.")
     nominal = value_at(scenario, steps)
     if not isinstance(nominal, Measure):
@@ -54,8 +59,8 @@ def distribution(scenario: Scenario, path: str, written: Any, scales: Scales) ->
         raise ValueError("write {uniform: [low, high]}, {normal: [mean, deviation]} or {choice: [a, b, ...]}.")
     if shape == "normal":
         mean, deviation = quantity.parse(values[0], scales), Quantity(quantity.kind, low=0).parse(values[1], scales)
-        for side in (-_CUT, _CUT):
-            quantity.checked(mean + side * deviation, f"a draw {_CUT:g} deviations from the mean")
+        for side in (-CUT, CUT):
+            quantity.checked(mean + side * deviation, f"a draw {CUT:g} deviations from the mean")
         return Distribution(shape, (float(mean), float(deviation)))
     parsed = tuple(float(quantity.parse(value, scales)) for value in values)
     if shape == "uniform" and parsed[0] > parsed[1]:
@@ -94,9 +99,37 @@ class Trials:
                 values[path] = factor * values.get(path, np.full(len(self), value_at(scenario, split_path(path))))
         return Trials(self.index, self.seed, values)
 
+    def take(self, which: np.ndarray | slice) -> "Trials":
+        return Trials(
+            self.index[which], self.seed[which], {path: column[which] for path, column in self.values.items()}
+        )
+
     def singly(self) -> Iterator["Trials"]:
-        for one in (slice(i, i + 1) for i in range(len(self))):
-            yield Trials(self.index[one], self.seed[one], {path: column[one] for path, column in self.values.items()})
+        return (self.take(slice(i, i + 1)) for i in range(len(self)))
+
+
+def joined(parts: Sequence[Trials]) -> Trials:
+    index, seed = (np.concatenate([getattr(part, name) for part in parts]) for name in ("index", "seed"))
+    return Trials(
+        index, seed, {path: np.concatenate([part.values[path] for part in parts]) for path in parts[0].values}
+    )
+
+
+def _scatter(scenario: Scenario) -> Iterator[tuple[str, float, bool]]:
+    """Each number in which the real vehicle differs from its file, by how much, and whether that is a share of it."""
+    variation = scenario.actual.variation
+    found = [("actual.mass", variation.mass, True)]
+    for axis in range(3):
+        found.append((f"actual.inertia.{axis}", variation.inertia, True))
+        found.append((f"actual.center_of_mass.{axis}", variation.center_of_mass, False))
+    found += [(f"actual.rotors.{i}.strength", variation.thrust, True) for i in range(len(scenario.actual.rotors))]
+    return (entry for entry in found if entry[1])
+
+
+def scattered(scenario: Scenario) -> Iterator[tuple[str, Distribution]]:
+    for path, deviation, relative in _scatter(scenario):
+        nominal = float(value_at(scenario, split_path(path)))
+        yield path, Distribution("normal", (nominal, deviation * nominal if relative else deviation))
 
 
 def draw(scenario: Scenario, varied: dict[str, Distribution], scenario_id: str, seed: int, indices: range) -> Trials:
@@ -113,19 +146,10 @@ def draw(scenario: Scenario, varied: dict[str, Distribution], scenario_id: str, 
         canonical = canonical_path(path)
         values[canonical] = spread.quantile(shares(canonical))
 
-    def scatter(path: str, deviation: float, relative: bool) -> None:
-        if deviation:
-            nominal = values.get(path, value_at(scenario, split_path(path)))
-            offset = Distribution("normal", (0.0, deviation)).quantile(shares(f"variation {path}"))
-            values[path] = nominal * (1 + offset) if relative else nominal + offset
-
-    variation = scenario.actual.variation
-    scatter("actual.mass", variation.mass, relative=True)
-    for axis in range(3):
-        scatter(f"actual.inertia.{axis}", variation.inertia, relative=True)
-        scatter(f"actual.center_of_mass.{axis}", variation.center_of_mass, relative=False)
-    for rotor in range(len(scenario.actual.rotors)):
-        scatter(f"actual.rotors.{rotor}.strength", variation.thrust, relative=True)
+    for path, deviation, relative in _scatter(scenario):
+        nominal = values.get(path, value_at(scenario, split_path(path)))
+        offset = Distribution("normal", (0.0, deviation)).quantile(shares(f"variation {path}"))
+        values[path] = nominal * (1 + offset) if relative else nominal + offset
     if scenario.initial.attitude == "random":
         values["initial.roll"] = math.tau * (shares("initial.roll") - 0.5)
         values["initial.pitch"] = np.arcsin(2 * shares("initial.pitch") - 1)

@@ -136,8 +136,8 @@ class Quantity:
 READABLE = {"length": "cm", "angle": "deg", "angular speed": "deg/s", "ratio": "%", "rate of change": "%/s"}
 
 
-def display(value: float, kind: str) -> str:
-    """An SI value for people, to three figures."""
+def display(value: float, kind: str, figures: int = 3) -> str:
+    """An SI value for people."""
     unit = READABLE.get(kind, si_unit(kind))
     if kind == "length" and not 0.01 <= abs(value) < 1:
         unit = "m" if abs(value) >= 1 else "mm"
@@ -145,4 +145,4 @@ def display(value: float, kind: str) -> str:
         unit = "ms" if abs(value) >= 0.001 else "µs"
     if kind == "energy" and abs(value) >= 1000:
         unit = "kJ"
-    return f"{float(f'{value / UNITS[kind][unit]:.3g}'):g} {unit}".strip()
+    return f"{float(f'{value / UNITS[kind][unit]:.{figures}g}'):g} {unit}".strip()

@@ -1,0 +1,1 @@
+"""Where a policy breaks: envelopes and search. Both only make trials, which fly as any others do."""
