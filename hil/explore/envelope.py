@@ -122,7 +122,10 @@ def envelope(
     for _ in range(rounds):
         survey.visit([(side, point) for side in SIDES for point in survey.gaps(side)])
     spans = {side: [span for row in survey.rows(side) for span in _spans(row)] for side in SIDES}
-    pick = (lambda point: point[0]) if len(fields) == 1 else (lambda point: point)
+
+    def pick(point: list[float]) -> float | list[float]:
+        return point[0] if len(point) == 1 else point
+
     return {
         "scenario": match.case.id,
         "names": {side: getattr(match, side).name for side in SIDES},

@@ -33,10 +33,10 @@ def _written(value: float, kind: str) -> str | float:
 
 def _set(case: Case, written: Section, path: str, value: Any) -> Section:
     steps, place = split_path(path), case.place()
-    if steps[0] == "actual" and len(steps) > 1 and steps[1] not in written.get("actual", {}):
-        # A list in `actual` replaces the vehicle's, so the whole of it must be there.
-        if isinstance(inherited := case.vehicle_written.get(str(steps[1])), list):
-            written = document.with_entry(written, steps[:2], inherited, place)
+    # A list in `actual` replaces the vehicle's, so the whole of it must be there.
+    inherited = _at(case.vehicle_written, steps[1:2]) if steps[0] == "actual" else None
+    if isinstance(inherited, list) and _at(written, steps[:2]) is None:
+        written = document.with_entry(written, steps[:2], inherited, place)
     try:
         parent = value_at(case.scenario, steps[:-1])
     except ValueError:
@@ -44,7 +44,7 @@ def _set(case: Case, written: Section, path: str, value: Any) -> Section:
     if isinstance(parent, Vec3) and not isinstance(_at(written, steps[:-1]), list):
         whole = [_written(part, part.quantity.kind) for part in parent]
         written = document.with_entry(written, steps[:-1], document.from_python(whole, place), place)
-    return document.with_entry(written, steps, value, place)  # type: ignore[no-any-return]
+    return document.with_entry(written, steps, value, place)
 
 
 def _at(node: Any, steps: list[str | int]) -> Any:
@@ -64,7 +64,7 @@ def rewritten(case: Case, texts: Mapping[str, Any]) -> Section:
     fixed = [path for path in case.scenario.vary if canonical_path(path) in map(canonical_path, texts)]
     if fixed:
         written = document.with_entry(written, ["vary"], written["vary"].without(*fixed), case.place("vary"))
-    return written  # type: ignore[no-any-return]
+    return written
 
 
 def with_fields(case: Case, texts: Mapping[str, Any], vehicle: str | None) -> Case:
@@ -94,7 +94,7 @@ def parse_range(case: Case, text: str, vehicle: str | None) -> Range:
     if not parts:
         raise InputError(f"--vary={text}: write FIELD=LOW..HIGH, as in fan.speed=0..15 or latency=0..100ms.")
     path, low, high = parts.groups()
-    if re.fullmatch(r"[-+\d.eE]+", low) and (unit := re.fullmatch(r"[-+\d.]+(?:[eE][-+]?\d+)?\s*([^\d+]\S*)", high)):
+    if re.fullmatch(r"[-+\d.eE]+", low) and (unit := re.fullmatch(r"[-+\d.]+(?:[eE][-+]?\d+)?\s*([^\d+.]\S*)", high)):
         low = f"{low} {unit[1]}"
     if path.partition(".")[0] in ("expect", "vary", "trials", "for_each"):
         raise InputError(f"--vary={text}: this is not a condition of the flight.")

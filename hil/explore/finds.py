@@ -28,7 +28,7 @@ Goal = Literal["limits", "baseline"]
 
 _NOISES = 8  # on which a point must fail, on the whole, for the failure to be its own and not the noise's
 _CLEAR_LOSS = 0.1  # beyond a `vs_baseline` limit, so that a scenario's trials can tell
-_CONFIRMED = 4  # candidates from each batch, at most
+_CONFIRMED = 2  # candidates from each batch, at most
 _STEPS_BACK = (0.0, 0.25, 1.0)  # towards the point as it was found, if the shrunk one does not fail as a file
 _FLUKE_TRIALS = 299
 
@@ -37,7 +37,8 @@ class Search:
     def __init__(self, harness: Harness, match: Match, space: Space, goal: Goal) -> None:
         self._harness, self._match, self._space, self._goal = harness, match, space, goal
         self.probe, self._noise = Probe(harness.workers), _NOISES
-        self.nearest = -np.inf
+        self.nearest = -1.0
+        self._fluke: np.ndarray | None = None
 
     def _score(self, points: np.ndarray, noise: range) -> np.ndarray:
         match, trials = self._match, self._space.trials(points, self._harness.options.seed, noise)
@@ -49,26 +50,29 @@ class Search:
         policy, baseline = self.probe.fly([(match, "policy", trials), (match, "baseline", trials)])
         return np.asarray(np.max(list(losses(match.case, policy, baseline, len(noise)).values()), axis=0) - _CLEAR_LOSS)
 
-    def _quick(self, points: np.ndarray) -> np.ndarray:
-        self._noise += 1
-        return self._score(points, range(self._noise, self._noise + 1))
-
     def steady(self, points: np.ndarray) -> np.ndarray:
         return self._score(points, range(_NOISES))
 
+    def _screened(self, points: np.ndarray) -> np.ndarray:
+        """One flight each. Those that fail in it count only for what they do on other noise."""
+        self._noise += 1
+        scores = self._score(points, range(self._noise, self._noise + 1))
+        if len(failed := np.argsort(-scores)[: (scores > 0).sum()]):
+            self._fluke = points[failed[0]] if self._goal == "limits" else None
+            again = self.steady(points[failed[:_CONFIRMED]])
+            scores[failed], scores[failed[:_CONFIRMED]] = min(again.min(), 0.0), again
+        return scores
+
     def first_failure(self, budget: int, seed: int, progress: Callable[[int, int], None]) -> np.ndarray | None:
         """One that fails whatever the noise, or failing that, one that broke a limit once."""
-        fluke, spent = None, self.probe.flights
-        for points, scores in hunt(self._space, self._quick, seed):
+        for points, scores in hunt(self._space, self._screened, seed):
+            if scores.max() > 0:
+                return np.asarray(points[scores.argmax()])
             self.nearest = max(self.nearest, float(scores.max()))
-            if len(failed := points[np.argsort(-scores)][: min((scores > 0).sum(), _CONFIRMED)]):
-                if (again := self.steady(failed)).max() > 0:
-                    return np.asarray(failed[again.argmax()])
-                fluke = failed[0] if self._goal == "limits" else None
-            progress(self.probe.flights - spent, budget)
-            if self.probe.flights - spent >= budget:
+            progress(self.probe.flights, budget)
+            if self.probe.flights >= budget:
                 break
-        return fluke
+        return self._fluke
 
 
 def _plain(value: Any) -> Any:
@@ -145,7 +149,7 @@ def search(
         "policy": {"name": match.policy.name, "sha256": match.policy.sha256},
         "parameters": len(space.parameters),
         "flights": hunter.probe.flights,
-        "nearest": 1 + min(hunter.nearest, 0.0),
+        "nearest": 1 + hunter.nearest,
         "find": None,
     }
     if point is None:

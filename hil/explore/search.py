@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from cmaes import CMA
+from numpy.typing import ArrayLike
 from scipy.stats import qmc
 
 from hil.explore.space import Space
@@ -34,7 +35,7 @@ def hunt(space: Space, score: Score, seed: int) -> Iterator[tuple[np.ndarray, np
         # It takes two dimensions at least, and is left to wander past the ends, where failures gather.
         start = np.append(shares[scores.argmax()], [0.5] * (size < 2))
         climber = CMA(start, _FIRST_STEP, population_size=POPULATION, seed=int(draw.integers(2**31)))
-        while stale < _PATIENCE and best <= 0 and not climber.should_stop():
+        while stale < _PATIENCE and not climber.should_stop():
             asked = np.array([climber.ask() for _ in range(POPULATION)])
             inside = np.clip(asked, 0, 1)
             yield (points := space.at(inside[:, :size])), (scores := score(points))
@@ -44,7 +45,7 @@ def hunt(space: Space, score: Score, seed: int) -> Iterator[tuple[np.ndarray, np
             best = max(best, scores.max())
 
 
-def _reset(space: Space, point: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _reset(space: Space, point: np.ndarray, columns: ArrayLike) -> np.ndarray:
     return np.where(np.isin(np.arange(len(point)), columns), space.nominal, point)
 
 
@@ -82,5 +83,5 @@ def shrink(space: Space, score: Score, point: np.ndarray) -> np.ndarray:
 def weights(space: Space, score: Score, point: np.ndarray) -> dict[int, float]:
     """For each departure, the score without it. The lower, the more it matters."""
     departed = np.flatnonzero(point != space.nominal)
-    without = score(np.array([_reset(space, point, column) for column in departed])) if len(departed) else []
+    without = score(np.array([_reset(space, point, column) for column in departed])) if len(departed) else departed
     return dict(sorted(zip(departed.tolist(), map(float, without), strict=True), key=lambda pair: pair[1]))

@@ -173,8 +173,8 @@ def decide(history: Sequence[Entry], terms: Terms, now: datetime | None = None) 
     if elsewhere:
         to.notes.append(f"It has failed scenarios outside this set, or since changed: {', '.join(sorted(elsewhere))}.")
     for run in runs:
-        found = {find["scenario"] for find in run["finds"] if find["policy"]["sha256"] in policies}
-        to.notes.extend(f"A search found a way to make it fail {name}: see run {run['run']}." for name in found)
+        broken = {find["scenario"] for find in run["finds"] if find["policy"]["sha256"] in policies}
+        to.notes.extend(f"A search found a way to make it fail {name}: see run {run['run']}." for name in broken)
     for rig, required in terms.required.items():
         problems: dict[str, list[str]] = {}
         shown: dict[str, Entry] = {}

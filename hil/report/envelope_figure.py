@@ -4,6 +4,7 @@ import io
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from hil.report.summary import Entry
 from hil.spec.units import READABLE, UNITS, si_unit
@@ -23,7 +24,8 @@ def _along(shares: Axes, nearness: Axes, envelope: Entry) -> None:
     label, scale = _axis(envelope["fields"][0])
     for side, (colour, dash, marker) in _LOOKS.items():
         points = envelope["points"][side]
-        x, look = [p["at"][0] * scale for p in points], {"color": colour, "ls": dash, "marker": marker, "ms": 3}
+        x = [p["at"][0] * scale for p in points]
+        look: Entry = {"color": colour, "ls": dash, "marker": marker, "ms": 3}
         nearness.plot(
             x, [min(p["nearness"], _OFF_THE_SCALE) for p in points], label=f"{side}: {envelope['names'][side]}", **look
         )
@@ -38,6 +40,7 @@ def _along(shares: Axes, nearness: Axes, envelope: Entry) -> None:
             )
     nearness.axhline(1, color="#b3261e", lw=1)
     nearness.set(yscale="log", ylabel="worst trial / its limit\n(a crash is at the top)")
+    nearness.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     shares.set(ylabel="trials that fail (%)", ylim=(-22, 105), yticks=[-16, -8, 0, 50, 100])
     shares.set_yticklabels(["baseline holds", "policy holds", "0", "50", "100"], fontsize="small")
     shares.set_xlabel(label, parse_math=False)

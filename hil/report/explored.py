@@ -41,6 +41,9 @@ def envelope_lines(envelope: Entry) -> list[str]:
         )
     for side in () if second else ("policy", "baseline"):
         lines += _edges(f"The {side}", spans[side], first["kind"])
+        if not spans[side]:
+            best = min(envelope["points"][side], key=lambda point: point["failed"])
+            lines.append(f"The {side} fails {display(best['failed'], 'ratio')} of trials at best, on {best['cause']}.")
     lines.append(
         f"To hold is to meet the max and min limits in {counted(envelope['trials'], 'trial')}, so rarer failures go "
         f"unseen, as may a failing band narrower than {display(envelope['step'], first['kind'])}."
@@ -54,9 +57,9 @@ def search_lines(search: Entry) -> list[str]:
         f"{search['flights']} flights over {counted(search['parameters'], 'parameter')}",
     )
     if not (find := search["find"]):
-        nearest = f"The nearest came to {display(search['nearest'], 'ratio')} of failing."
         return [
-            f"Nothing found in which {search['policy']['name']} {goal}, in {spent}. {nearest} This is no proof of safety."
+            f"Nothing found in which {search['policy']['name']} {goal}, in {spent}.",
+            f"  The nearest came to {display(search['nearest'], 'ratio')} of failing. This is no proof of safety.",
         ]
     when = ", with these departures, the weightiest first:" if find["departures"] else ", with every parameter nominal."
     lines = [f"FOUND after {spent}: {search['policy']['name']} {goal}{when}"]
