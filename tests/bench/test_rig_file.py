@@ -38,6 +38,13 @@ def test_a_bad_bench_is_refused_with_its_line(rig_file, tmp_path, bench, said):
         Harness(Options(str(rig_file(tmp_path, **bench))), flying=False)
 
 
+@pytest.mark.parametrize(("scenarios", "said"), [(["any/hover"], "is not for x500"), ([], "names no scenario")])
+def test_a_policy_that_would_fly_nothing_is_an_error(rig_file, tmp_path, scenarios, said):
+    options = Options(str(rig_file(tmp_path, scenarios=scenarios)), str(ROOT / "fixtures/policies/omav.onnx"))
+    with Harness(options, workers=1, flying=False) as harness, pytest.raises(InputError, match=said):
+        harness.match(make_case())
+
+
 def test_the_shipped_rig_flies_only_what_it_names_and_only_on_its_emulator():
     with Harness(Options("bench"), flying=False) as harness:
         assert harness.rig.bench.starts_emulator and harness.station.emulated

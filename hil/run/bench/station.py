@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from hil.control.policy import Learned
 from hil.devices.bench.stand import Stand
 from hil.devices.bench.supervision import model_of
 from hil.devices.bench.talk import Assignment, Report
@@ -78,6 +79,8 @@ class BenchStation(ComputerStation):
             raise InputError(f"there is no scenario '{name}'. Use: {', '.join(case.id for case in cases)}.", place)
         for case in named:
             self._check_vehicle(case)
+            if not case.on_chosen_vehicle:
+                raise InputError(f"{case.id} is not for --vehicle={self._options.vehicle}. Leave that out.", place)
 
     def _check_vehicle(self, case: Case) -> None:
         ours = self.vehicle.name
@@ -110,6 +113,17 @@ class BenchStation(ComputerStation):
         if self._stand_in:
             self._stand_in.close()
         super().close()
+
+    def controller(self, name: str | None, role: Role, case: Case) -> None:
+        """None, ever. But a policy that could fly nothing here must not leave the rotor's check to pass the run."""
+        if not (name and role == "policy"):
+            return
+        place = place_of(self._written, ["bench", "scenarios"])
+        if not self._bench.scenarios:
+            raise InputError(f"the rig names no scenario for {name} to fly. Add some, or leave out --policy.", place)
+        policy = self._casting.find(name, self.vehicle, None)
+        if isinstance(policy, Learned) and not policy.manifest.fits(self.vehicle):
+            raise InputError(f"{policy.name} is not for {self.vehicle.name}, whose rotor is on the bench.", place)
 
     def introduce(self, match: Match) -> Match:
         """Only the stand can say whether it is an emulator that was started by hand."""
