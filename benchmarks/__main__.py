@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from benchmarks import library, whole_run
 from benchmarks.nightly import index, nights
 from benchmarks.realtime import endurance, real_time
+from benchmarks.report import report
 from benchmarks.room import pose_relay
 from benchmarks.table import Row, ceiling, markdown, speed_up
 from benchmarks.timing import CONTROL_RATE, DURATION, PHYSICS_RATE, QUADS, STEPS
@@ -83,7 +84,7 @@ def main_job(peers: str) -> Iterator[Row]:
 def main() -> int:
     parts = {
         part.__name__: part
-        for part in (batches, single, wire, main_job, real_time, pose_relay, index, nights, endurance)
+        for part in (batches, single, wire, main_job, real_time, pose_relay, report, index, nights, endurance)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/requirements.txt")

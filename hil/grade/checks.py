@@ -188,7 +188,7 @@ def baseline_checks(
             text += "a tie" if result.tie else ratio_text(result.ratio, result.low, result.high)
             if result.at_most_limit is None:
                 more = f"About {result.trials_needed} would" if result.trials_needed else "No number of trials would"
-                text += f". {len(ours)} trials cannot tell. {more}."
+                text += f". {len(ours)} trial{'s' * (len(ours) != 1)} cannot tell. {more}."
             verdicts: dict[bool | None, Verdict] = {True: "pass", False: "fail", None: "inconclusive"}
             worst = int(policy.index[(ours - limit * theirs).argmax()])
             margin = None if result.high is None else 1 - result.high / limit

@@ -95,7 +95,7 @@ def merged_histogram(parts: Sequence[Histogram]) -> Histogram:
 def traces_of(flight: Flight, chosen: Sequence[int]) -> list[Flight]:
     """Single trials with only what a replay needs, on one clock, at no more than a film's rate."""
     tilt = "tilt" if "tilt" in flight.channels else "tilt_command"
-    names = [name for name in (*_TRACED, tilt) if name in flight.channels and len(flight.channels[name].time)]
+    names = [name for name in (*_TRACED, tilt) if name in flight.channels]
     lean = replace(flight, channels={name: flight.channels[name] for name in names}, limits={})
     return [_thinned(lean.trial(index)) for index in chosen]
 
@@ -104,7 +104,7 @@ def _thinned(flight: Flight) -> Flight:
     time = flight.channels["position"].time
     every = max(math.ceil((len(time) - 1) / _FRAMES), 1)
     time = np.append(time[:-1:every], time[-1:])  # the last moment may be the crash
-    flown = [name for name, channel in flight.channels.items() if len(channel.time)]
+    flown = [name for name, channel in flight.channels.items() if len(channel.time) or not len(time)]
     return replace(flight, channels={name: Channel(time, flight.held(name, time)) for name in flown})
 
 

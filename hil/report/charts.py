@@ -1,9 +1,8 @@
 """What each chart shows, in the units that people read. Plotly and Matplotlib both draw from this."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +14,24 @@ from hil.report.summary import Entry, counted, verdict_of_checks
 from hil.report.text import shortened
 from hil.spec.units import UNITS
 
-Dash = Literal["solid", "dash", "dot", "dashdot"]
-Style = tuple[str, Dash]
+Style = tuple[str, tuple[int, ...]]  # a colour, and the lengths of its dashes and gaps
 
-# Each pair differs in its dashes as well as its colour.
-SIDES: dict[str, Style] = {"policy": ("#0b63c5", "solid"), "baseline": ("#c25a00", "dash")}
-_COLOURS = ("#0b63c5", "#c25a00", "#146c36", "#7a3ea1", "#1c2330", "#b3261e")
-_DASHES: tuple[Dash, ...] = ("solid", "dash", "dot", "dashdot")
+# Lines that share a panel differ in their dashes as well as their colour.
+_SOLID, _DASHED, _DOTTED, _DASH_DOTTED = (), (6, 3), (2, 2), (8, 3, 2, 3)
+SIDES: dict[str, Style] = {"policy": ("#0b63c5", _SOLID), "baseline": ("#c25a00", _DASHED)}
+_ARMS: list[Style] = [
+    *SIDES.values(),
+    ("#146c36", _DOTTED),
+    ("#7a3ea1", _DASH_DOTTED),
+    ("#1c2330", (14, 3)),
+    ("#b3261e", (2, 6)),
+    ("#00838f", (8, 2, 2, 2, 2, 2)),
+    ("#6b7280", (4, 8)),
+]
 _TIMES: dict[str, tuple[str, Style]] = {
-    "round_trip": ("round trip", ("#0b63c5", "solid")),
-    "inference_time": ("inference", ("#146c36", "dash")),
-    "host_delay": ("added by the host, not graded", ("#6b7280", "dot")),
+    "round_trip": ("round trip", ("#0b63c5", _SOLID)),
+    "inference_time": ("inference", ("#146c36", _DASHED)),
+    "host_delay": ("added by the host, not graded", ("#6b7280", _DOTTED)),
 }
 _ERRORS = {"position": ("length", "cm", ("x", "y", "z")), "attitude": ("angle", "deg", ("roll", "pitch", "yaw"))}
 _COMMANDS = {"rotor_speed_command": ("Rotor", "rotor speed", "rpm"), "tilt_command": ("Tilt", "angle", "deg")}
@@ -48,6 +54,12 @@ class Panel:
     lines: list[Line]
 
 
+class Mark(NamedTuple):
+    at: float
+    text: str
+    text_after: bool = False  # where there is no room before it
+
+
 @dataclass(frozen=True)
 class Chart:
     """Panels above one another, on one x axis."""
@@ -55,8 +67,8 @@ class Chart:
     title: str
     x_label: str
     panels: list[Panel]
-    window: Sequence[float] | None = None  # the graded part, if x is the scenario's time
-    marks: Sequence[tuple[float, str]] = ()
+    window: Sequence[float] | None = None  # if x is the scenario's time: where grading starts, and the axis ends
+    marks: Sequence[Mark] = ()
     logarithmic: bool = False
 
 
@@ -140,30 +152,35 @@ def side_name(scenario: Entry, side: str) -> str:
     return f"{side}: {shortened(scenario[side]['name'], 28)}"
 
 
-def _over_time(scenario: Entry, title: str, panels: list[Panel], marks: Sequence[tuple[float, str]] = ()) -> Chart:
-    label = "time (s)" + "; grey is not graded" * (scenario["window"][0] > 0)
-    return Chart(title, label, panels, scenario["window"], [*map(tuple, scenario["events"]), *marks])
+def _over_time(scenario: Entry, title: str, panels: list[Panel], crashes: Sequence[tuple[float, str]] = ()) -> Chart:
+    start, end = scenario["window"]
+    end = min(end, 1.1 * max(float(line.x[-1]) for panel in panels for line in panel.lines)) or end  # all crashed
+    moments = sorted((at, text) for at, text in (*scenario["events"], *crashes) if at <= end)
+    earlier = [0.0, *(at for at, _ in moments)]
+    marks = [Mark(at, text, at - before < 0.05 * end) for (at, text), before in zip(moments, earlier, strict=False)]
+    return Chart(title, "time (s)" + "; grey is not graded" * (start > 0), panels, (min(start, end), end), marks)
 
 
 def _spreads(scenario: Entry) -> Iterator[Chart]:
     plots = scenario["plots"]
-    flown, twin = (unpack(plots[key]) if key in plots else {} for key in ("errors", "twin_errors"))
-    for error, sides in flown.items():
+    twin = unpack(plots["twin_errors"]) if "twin_errors" in plots else {}
+    for error, sides in unpack(plots["errors"]).items():
         kind, unit, _ = _ERRORS[error]
         scale, lines = UNITS[kind][unit], []
         for side, series in sides.items():
             mean, low, high = (series[key] / scale for key in ("mean", "low", "high"))
             lines.append(Line(side_name(scenario, side), SIDES[side], series["time"], mean, (low, high)))
         for side, series in twin.get(error, {}).items():
-            style: Style = (SIDES[side][0], "dot" if side == "policy" else "dashdot")
+            style: Style = (SIDES[side][0], _DOTTED if side == "policy" else _DASH_DOTTED)
             lines.append(Line(f"{side}, simulated", style, series["time"], series["mean"] / scale))
         if lines := [line for line in lines if len(line.x)]:
             title = f"{error.capitalize()} error: mean and range of {counted(scenario['trials'], 'trial')}"
+            title += ", until they crashed" * bool(scenario["crashes"] or scenario["baseline_crashes"])
             yield _over_time(scenario, title, [Panel(f"error ({unit})", lines)])
 
 
 def _commands(scenario: Entry) -> Iterator[Chart]:
-    for name, bars in scenario["plots"].get("commands", {}).items():
+    for name, bars in scenario["plots"]["commands"].items():
         (what, kind, unit), lines = _COMMANDS[name], []
         for side, counts in bars["counts"].items():
             edges = (bars["start"] + bars["width"] * np.array([0, *range(len(counts) + 1)])) / UNITS[kind][unit]
@@ -178,7 +195,7 @@ def _timing(scenario: Entry) -> Iterator[Chart]:
         edges, counts = 1000 * np.array(histogram["edges"]), np.array([0.0, *histogram["counts"], 0.0])
         lines.append(Line(*_TIMES[key], np.append(edges[0], edges), counts, stepped=True))
     if lines:
-        deadline = [(1000 / scenario["policy"]["rate"], "deadline")]
+        deadline = [Mark(1000 / scenario["policy"]["rate"], "deadline")]
         title = "Timing of each tick over the wire"
         yield Chart(title, "time (ms)", [Panel("ticks", lines)], marks=deadline, logarithmic=True)
 
@@ -189,11 +206,8 @@ def of_all_trials(scenario: Entry) -> list[Chart]:
 
 def _arms(side: str, flight: Flight) -> Panel:
     time, angles = flight.channels.get("tilt") or flight.channels["tilt_command"]
-    lines = [
-        Line(f"arm {i + 1}", (_COLOURS[i % len(_COLOURS)], _DASHES[i % len(_DASHES)]), time, np.degrees(angle[:, 0]))
-        for i, angle in enumerate(angles)
-    ]
-    return Panel(f"{side} (deg)", lines)
+    lines = [Line(str(i + 1), _ARMS[i % len(_ARMS)], time, np.degrees(angle[:, 0])) for i, angle in enumerate(angles)]
+    return Panel(f"{side}{', commanded' * ('tilt' not in flight.channels)} (deg)", lines)
 
 
 def of_worst_trial(scenario: Entry, flights: dict[str, Flight]) -> list[Chart]:
@@ -204,7 +218,7 @@ def of_worst_trial(scenario: Entry, flights: dict[str, Flight]) -> list[Chart]:
     tracked = {side: Tracking(flight) for side, flight in flights.items()}
 
     def chart(title: str, panels: list[Panel]) -> Chart:
-        return _over_time(scenario, f"{title}, trial {trial}", panels, [c for c in crashes if math.isfinite(c[0])])
+        return _over_time(scenario, f"{title}, trial {trial}", panels, crashes)
 
     def compared(label: str, values: dict[str, np.ndarray]) -> Panel:
         lines = (
@@ -223,5 +237,5 @@ def of_worst_trial(scenario: Entry, flights: dict[str, Flight]) -> list[Chart]:
         leans[side] = np.degrees(2 * np.arctan2(np.hypot(x, y), np.hypot(w, z)))
     charts.append(chart("The body's tilt from upright", [compared("tilt (deg)", leans)]))
     if arms := [_arms(side, one) for side, one in flights.items() if {"tilt", "tilt_command"} & one.channels.keys()]:
-        charts.append(chart("Tilt angles of the rotors", arms))
+        charts.append(chart("Tilt angle of each arm", arms))
     return charts

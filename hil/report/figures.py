@@ -21,11 +21,12 @@ from hil.report.summary import LABELS, Entry
 from hil.report.text import file_stem, shortened, showable
 from hil.report.traces import worst_flights
 
-_DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
     "font.size": 9,
+    "lines.scale_dashes": False,
+    "legend.handlelength": 3,
     "axes.formatter.useoffset": False,
     "axes.formatter.use_mathtext": False,
     "axes.grid": True,
@@ -52,8 +53,8 @@ def _plain_log_ticks(axis: Axis) -> None:
 
 
 def _line(axes: Axes, line: Line) -> None:
-    (colour, dash), steps = line.style, "steps-post" if line.stepped else "default"
-    axes.plot(line.x, line.y, _DASHES[dash], color=colour, linewidth=1.1, label=line.name, drawstyle=steps)
+    (colour, dashes), steps = line.style, "steps-post" if line.stepped else "default"
+    axes.plot(line.x, line.y, color=colour, dashes=dashes, linewidth=1.1, label=line.name, drawstyle=steps)
     if line.band:
         axes.fill_between(line.x, *line.band, color=colour, alpha=0.15, linewidth=0)
 
@@ -64,8 +65,8 @@ def _chart(cell: SubFigure, chart: Chart) -> None:
     for axes, panel in zip(column, chart.panels, strict=True):
         for line in panel.lines:
             _line(axes, line)
-        for at, _ in chart.marks:
-            axes.axvline(at, color="0.3", linestyle=":", linewidth=1)
+        for mark in chart.marks:
+            axes.axvline(mark.at, color="0.3", linestyle=":", linewidth=1)
         if chart.window:
             axes.axvspan(0, chart.window[0], color="0.93", zorder=0)
             axes.set_xlim(0, chart.window[1])
@@ -75,9 +76,12 @@ def _chart(cell: SubFigure, chart: Chart) -> None:
             _plain_log_ticks(axes.yaxis)
         axes.set_ylabel(panel.label)
     top = column[0]
-    for at, text in chart.marks:
-        top.text(at, 0.97, text, transform=top.get_xaxis_transform(), rotation=90, va="top", ha="right", size="small")
-    top.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=6, fontsize="small", borderaxespad=0, columnspacing=1)
+    top.set_zorder(1)  # a mark's text may reach into the panel below
+    for at, text, after in chart.marks:
+        look = {"rotation": 90, "va": "top", "ha": "left" if after else "right", "size": "small", "in_layout": False}
+        top.text(at, 0.97, text, look, transform=top.get_xaxis_transform())
+    abreast = 8 if all(len(line.name) < 3 for line in chart.panels[0].lines) else 2
+    top.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=abreast, fontsize="small", borderaxespad=0)
     column[-1].set_xlabel(chart.x_label)
 
 

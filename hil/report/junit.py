@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from hil.report import summary
+from hil.report import besides, summary
 from hil.report.summary import LABELS, Entry
-from hil.report.text import showable
+from hil.report.text import showable, visible
 
 Property = tuple[str, str | float]
 
 
 def _known(pairs: Iterable[tuple[str, str | float | None]]) -> list[Property]:
-    return [(name, value) for name, value in pairs if value is not None]
+    """pytest writes a property's name as it is, and a control character would spoil its whole file."""
+    return [(visible(name), value) for name, value in pairs if value is not None]
 
 
 def scenario_properties(scenario: Entry) -> list[Property]:
@@ -47,12 +48,11 @@ def _cases(run: Entry) -> Iterator[Element]:
     for entries, properties in ((run["fits"], fit_properties), (run["scenarios"], scenario_properties)):
         for entry in entries:
             yield _case(entry["id"], entry["verdict"], summary.failure_text(entry), properties(entry))
-    for error in run["errors"]:
+    for error in besides.failures(run):
         yield _case(error["message"].partition("\n")[0], error["verdict"], error["message"])
-    if not run["complete"]:
-        yield _case("the run is complete", "inconclusive", "\n".join(["The run stopped early.", *run["not_flown"]]))
-    elif not (run["fits"] or run["scenarios"] or run["errors"]):
-        yield _case("something flew", "inconclusive", "Nothing flew.")
+    # Whatever else keeps a run from passing, such as stopping early or flying nothing, shows here.
+    said = [f"{LABELS[run['verdict']]}: {summary.headline(run)}", *summary.warnings(run), *run["not_flown"]]
+    yield _case("the run as a whole", run["verdict"], "\n".join(said))
 
 
 def render(record: Entry) -> str:

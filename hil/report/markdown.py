@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from hil.report import summary
+from hil.report import besides, summary
 from hil.report.summary import LABELS, Entry
 from hil.report.text import one_line, showable
 
@@ -37,7 +37,7 @@ def _tested(run: Entry) -> Iterator[Sequence[str]]:
 
 
 def _failures(run: Entry) -> Iterator[str]:
-    for error in run["errors"]:
+    for error in besides.failures(run):
         yield f"- **{LABELS[error['verdict']]}** {_code(error['message'][:500])}"
     for entry in summary.missed(run):
         yield f"- **{LABELS[entry['verdict']]}** {_code(entry['id'])}"
@@ -67,6 +67,8 @@ def render(record: Entry) -> str:
         lines += _table(("Policy", "Vehicle", "Baseline", "Passed"), _tested(run))
     if failures := list(_failures(run)):
         lines += ["", "### What did not pass", "", *failures]
+    if explored := besides.explored(run):
+        lines += ["", "### Where it breaks", "", *(f"- {_text(line)}" for line in explored)]
     for fit in run["fits"]:
         rows = ((_name(name), *map(_text, cells), LABELS.get(end, "")) for name, *cells, end in summary.fit_rows(fit))
         lines += _table((_name(fit["id"]), "Measured", "In the file", "Interval", "Unit", ""), rows)

@@ -14,7 +14,7 @@ function expanded(tree) {
 }
 
 const { drawings, markers } = JSON.parse(await unzipped("data"));
-const PAPER = { chart: 340, intervals: 700, row: 15, height: 900 }; // px
+const PAPER = { chart: 340, intervals: 700, frame: 150, panel: 50, row: 15, height: 900 }; // px
 const narrow = matchMedia("screen and (max-width: 700px)"), replays = new Map();
 const drawable = [...document.querySelectorAll("[data-chart], [data-intervals], [data-replay]")];
 const isOpen = (element) => !element.closest("details:not([open])");
@@ -27,9 +27,10 @@ function draw(element, onPaper = false) {
   }
   const [traces, layout] = chart ? plotChart(drawing) : plotIntervals(drawing, markers, narrow.matches && !onPaper);
   // The page is laid out for paper only after the last script has run, so the size is given.
-  if (onPaper && chart) Object.assign(layout, { width: PAPER.chart, height: element.clientHeight });
+  if (onPaper && chart) Object.assign(layout, { width: PAPER.chart, height: PAPER.frame + PAPER.panel * drawing.panels.length });
   if (onPaper && intervals) Object.assign(layout, { width: PAPER.intervals, height: Math.min(125 + PAPER.row * drawing.rows.length, PAPER.height) });
   Plotly.newPlot(element, traces, layout, { ...CONFIG, responsive: !onPaper, showTips: false });
+  keepTicksReadable(element);
 }
 
 const nearby = new IntersectionObserver((entries) => {

@@ -2,13 +2,14 @@
 
 import base64
 import os
+from collections.abc import Iterator
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from hil.flight.packing import pack
-from hil.report import charts
+from hil.report import besides, charts
 from hil.report.html import fill, packed_plotly
 from hil.report.replay import replay_of
 from hil.report.summary import Entry
@@ -24,6 +25,17 @@ def _plain(tree: Any) -> Any:
     if is_dataclass(tree):
         return {key: _plain(value) for key, value in vars(tree).items()}
     return [_plain(value) for value in tree] if isinstance(tree, list) else tree
+
+
+def _inline(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def _envelopes(run: Entry) -> Iterator[str]:
+    for envelope in run["envelopes"]:
+        from hil.report.envelope_figure import envelope_png  # Matplotlib is slow to import
+
+        yield _inline(envelope_png(envelope))
 
 
 class _Drawings:
@@ -61,15 +73,18 @@ class _Files:
         file = self._found(name)
         if not file or file.suffix != ".png" or file.stat().st_size > _LARGEST_PICTURE:
             return ""
-        return f"data:image/png;base64,{base64.b64encode(file.read_bytes()).decode()}"
+        return _inline(file.read_bytes())
 
 
 def render(record: Entry, run_folder: Path | None = None, page_folder: Path | None = None) -> str:
     """With the run's folder, the page also leads to the files in it. `page_folder` is where else it will lie."""
+    run = showable(record)
     return fill(
         "page.html",
-        run=showable(record),
+        run=run,
+        besides=besides,
         charts=charts,
+        envelopes=_envelopes(run),
         file_stem=file_stem,
         MOST_FLIGHTS=_MOST_FLIGHTS,
         worst_flights=worst_flights,

@@ -12,5 +12,5 @@ document.head.append(library);
 
 const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
 
-// Plotly reads markup in labels, and users' names must stay text.
-const plain = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%", "&#37;");
+// Plotly reads markup and TeX in labels, and users' names must stay text.
+const plain = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%", "&#37;").replaceAll("$", "&#36;");

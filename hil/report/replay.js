@@ -76,7 +76,7 @@ function drawVehicle(paint, shape, { pose: [position, attitude], tilt, thrust },
   const parts = shape.rotors.map((rotor, i) => {
     const angle = rotor.tilts ? tilts.shift() ?? 0 : 0, pivot = inWorld(rotor.position);
     const axis = turned(attitude, plus(scaled(rotor.rest, Math.cos(angle)), rotor.swing, Math.sin(angle)));
-    const hub = plus(pivot, axis, shape.hub_offset), length = 1.3 * shape.reach * Math.min(thrust[i] || 0, 1);
+    const hub = plus(pivot, axis, shape.hub_offset), length = 0.9 * shape.reach * Math.min(thrust[i] || 0, 1);
     return [pivot, () => {
       paint.path([position, pivot, hub], "#2a3342", 3);
       paint.path(ring(hub, axis, shape.radius), colour, 1.5, { fill: colour + "38" });

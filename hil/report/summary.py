@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from hil.grade.checks import ratio_text
 from hil.grade.outcome import overall
+from hil.report.text import visible
 from hil.spec.units import display
 
 Entry = dict[str, Any]
@@ -107,6 +108,12 @@ def metric_rows(scenario: Entry) -> list[Row]:
     return rows
 
 
+def mean_rows(scenario: Entry) -> list[Row]:
+    """Without timing, which is no mean, and without metrics that neither side has."""
+    rows = (row for row in metric_rows(scenario) if "limit" not in scenario["metrics"][row.metric])
+    return [row for row in rows if (row.policy, row.baseline) != ("-", "-")]
+
+
 def twin_rows(scenario: Entry) -> list[tuple[str, ...]]:
     """Each metric for the policy, real and then simulated, and the same for the baseline."""
 
@@ -177,10 +184,10 @@ def check_rows(checks: Iterable[Entry]) -> list[CheckRow]:
         alike.setdefault((_subject(check), check["limit"], check["verdict"]), []).append(check)
     rows = []
     for (subject, limit, verdict), group in alike.items():
-        check = min(group, key=lambda one: one.get("margin") or 0.0)
+        check = min(group, key=lambda one: one["margin"] or 0.0)
         measured = check["measured"] + f" (one of {len(group)} such flights)" * (len(group) > 1)
         worst, again = (_worst_trial(check), check["again"]) if "again" in check else ("", "")
-        rows.append(CheckRow(subject, limit, measured, check.get("margin"), verdict, check["place"], worst, again))
+        rows.append(CheckRow(subject, limit, measured, check["margin"], verdict, check["place"], worst, again))
     return rows
 
 
@@ -193,17 +200,19 @@ def failure_text(scenario: Entry) -> str:
         if "again" in check:
             lines += [f"    worst      {_worst_trial(check)}", f"    fly again  {check['again']}"]
         blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
+    return visible("\n\n".join(blocks))
 
 
 def headline(run: Entry) -> str:
     scenarios = run["scenarios"]
     fits = [f"{fit['kind']} check: {LABELS[fit['verdict']].lower()}" for fit in run["fits"]]
+    besides = fits + ["a search found a failure"] * any(search["find"] for search in run["searches"])
+    besides += [counted(len(run["errors"]), "error")] * bool(run["errors"])
     if not scenarios:
-        return ", ".join(["nothing flew", *fits])
+        return ", ".join(["nothing flew", *besides])
     counts = {verdict: sum(s["verdict"] == verdict for s in scenarios) for verdict in LABELS}
     others = [f"{count} {LABELS[verdict].lower()}" for verdict, count in counts.items() if count and verdict != "pass"]
-    return ", ".join([f"{counts['pass']} of {counted(len(scenarios), 'scenario')} passed", *others, *fits])
+    return ", ".join([f"{counts['pass']} of {counted(len(scenarios), 'scenario')} passed", *others, *besides])
 
 
 def spoiled_flights(scenario: Entry) -> list[str]:
@@ -277,7 +286,7 @@ def warnings(run: Entry) -> list[str]:
 
 
 def notes(run: Entry) -> list[str]:
-    return warnings(run) + grounds(run)
+    return [*map(visible, warnings(run) + grounds(run))]
 
 
 def grounds(run: Entry) -> list[str]:

@@ -26,7 +26,7 @@ def showable(tree: Any) -> Any:
     """A record in which every text and key is `visible`."""
     if isinstance(tree, dict):
         return {visible(key): showable(value) for key, value in tree.items()}
-    if isinstance(tree, list | tuple) and not (tree and isinstance(tree[0], float | int)):
+    if isinstance(tree, list | tuple):
         return [showable(value) for value in tree]
     return visible(tree) if isinstance(tree, str) else tree
 

@@ -26,4 +26,4 @@ def worst_flights(scenario: Entry) -> dict[str, Flight]:
     """The policy's worst trial and the baseline on the same one, by side. Empty if nothing flew."""
     stored = scenario["plots"].get("replay", {}).get("flights", {})
     flights = {side: _flight(scenario, flight) for side, flight in stored.items()}
-    return {side: flight for side, flight in flights.items() if "position" in flight.channels}
+    return {side: flight for side, flight in flights.items() if len(flight.channels["position"].time)}
