@@ -15,6 +15,7 @@ CONFIDENCE = 0.95
 _TAIL = 0.01
 _RESAMPLES = 1999
 _COUNTS_AT_ONCE = 500_000
+_MOST_RESAMPLED = 10_000
 
 
 class Comparison(NamedTuple):
@@ -42,9 +43,10 @@ def _batches(size: int) -> Iterator[np.ndarray]:
 
 def _multipliers(differences: np.ndarray) -> tuple[float, float]:
     """Standard errors below and above a mean: the widest of t and bootstrap-t, over the given rows."""
-    size = differences.shape[1]
+    centred, size = differences - differences.mean(axis=1, keepdims=True), min(differences.shape[1], _MOST_RESAMPLED)
+    # Sums of groups of trials have the same total, skew included, and are far quicker to resample.
+    centred = np.add.reduceat(centred, np.arange(size) * centred.shape[1] // size, axis=1)
     t = float(stdtrit(size - 1, 1 - _TAIL))
-    centred = differences - differences.mean(axis=1, keepdims=True)
     moments = np.concatenate([centred, centred**2]).T / size
     mean, square = np.split(np.concatenate([counts @ moments for counts in _batches(size)]), 2, axis=1)
     studentised = mean / np.sqrt(np.maximum(square - mean**2, 1e-300) / (size - 1))

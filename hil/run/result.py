@@ -209,6 +209,7 @@ def scenario_record(
     inputs = case.inputs()
     vehicle = case.vehicle.model_dump(mode="json", exclude_none=True)
     metrics = measured_in(case) if sides else {}
+    endings = {ending.value: ending.name.lower() for ending in Ending}  # one text for a million trials
     return {
         "id": case.id,
         "name": scenario.name,
@@ -242,7 +243,7 @@ def scenario_record(
         "events": [[float(event.at), event.action] for event in scenario.events],
         "per_trial": {
             side: {
-                "ending": [Ending(code).name.lower() for code in measured.ending.tolist()],
+                "ending": [endings[code] for code in measured.ending.tolist()],
                 "metrics": {name: numbers(values) for name, values in measured.values.items()},
             }
             for side, measured in sides.items()
