@@ -31,6 +31,7 @@ class WorkerLost(Exception):
         super().__init__(what + (f" at {place}" if place else ""))
         # No code of ours ends the process with no stack and no signal, as os._exit does.
         left = not stack and exit_status >= 0
+        self.killed = not stack and exit_status < 0  # from outside, as when memory runs out
         self.in_policy = left or any(Path(file).parts[-3:-1] == ("hil", "control") for file, _ in frames)
 
 
@@ -39,7 +40,7 @@ class WorkerPaused(WorkerLost):
 
     def __init__(self) -> None:
         Exception.__init__(self, "was paused by the host for longer than the rig's timeout")
-        self.in_policy = False
+        self.in_policy = self.killed = False
 
 
 class _Worker:
