@@ -8,7 +8,7 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from hil import __version__
 from hil.control.chain import PilotFault
-from hil.control.descent import descent_stages
+from hil.control.descent import descent_stages, oldest_pose
 from hil.control.nominal import Nominal
 from hil.control.policy import Controller, Learned, rate_of
 from hil.control.stack import Stack, lookaheads_of
@@ -21,7 +21,6 @@ from hil.spec.manifest import Level
 from hil.spec.usercode import UserCode
 from hil.spec.vehicle import Vehicle
 
-_POSE_OVERDUE = 0.5  # s
 DESCENT = "descent"
 
 
@@ -44,10 +43,10 @@ class FlightComputer:
     def __init__(
         self, vehicle: Vehicle, controllers: Mapping[Role, Controller], entry: Level, facts: Mapping[str, str] = {}
     ) -> None:
-        nominal, mocap = Nominal(vehicle, rate_of(controllers["policy"], vehicle)), vehicle.sensors.mocap
+        nominal = Nominal(vehicle, rate_of(controllers["policy"], vehicle))
         self._stack = Stack(nominal, controllers, entry, 1, plain)
         self._stack.add(DESCENT, None, descent_stages(nominal))
-        self._oldest_pose = mocap.latency + 1 / mocap.rate + _POSE_OVERDUE
+        self._oldest_pose = oldest_pose(vehicle)
         self._identity = protocol.identity({**identity_of(vehicle, controllers, entry), **facts})
         self._roles, self._expected = list(controllers), 0
         # A first call is slow. Users' own code is spared it, because it could tell.

@@ -10,11 +10,18 @@ from hil.maths.rotation import from_euler
 from hil.maths.scalar import GRAVITY, Scalar, maximum, where
 from hil.maths.vector import UP, ZERO
 from hil.spec.signals import Setpoint
+from hil.spec.vehicle import Vehicle
 
 _SINK_SPEED = 0.5  # m/s
 _HASTE = 0.06  # m/s²: more than the estimate drifts by, so that the vehicle cannot hang in the air
 _BRAKING = 1.5  # s
 _SURE_AFTER = 0.3  # s
+_POSE_OVERDUE = 0.5001  # s; between two ticks, so that rounding does not choose the tick
+
+
+def oldest_pose(vehicle: Vehicle) -> float:
+    """The age beyond which the descent takes over."""
+    return vehicle.sensors.mocap.latency + 1 / vehicle.sensors.mocap.rate + _POSE_OVERDUE
 
 
 class Sink(Stage):

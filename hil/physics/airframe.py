@@ -45,12 +45,16 @@ def at_rest(command: Command) -> Drives:
     )
 
 
+def _servo_of(rotor: Rotor, servo: Actuator) -> Actuator:
+    return servo if rotor.tilt_rate_limit is None else servo._replace(rate_limit=rotor.tilt_rate_limit)
+
+
 def drive(airframe: Airframe, drives: Drives, command: Command, dt: float) -> tuple[Drives, Drives]:
     """The actuators after one step, and their mean over that step."""
     speeds = [follow(airframe.motor, *pair, dt) for pair in zip(drives.speeds, command.speeds, strict=True)]
     tilts = [
-        follow(airframe.servo, state, target, dt) if airframe.servo and state else (None, None)
-        for state, target in zip(drives.tilts, command.tilts, strict=True)
+        follow(_servo_of(rotor, airframe.servo), state, target, dt) if airframe.servo and state else (None, None)
+        for rotor, state, target in zip(airframe.rotors, drives.tilts, command.tilts, strict=True)
     ]
     (speeds_after, mean_speeds), (tilts_after, mean_tilts) = zip(*speeds, strict=True), zip(*tilts, strict=True)
     return Drives(speeds_after, tilts_after), Drives(mean_speeds, mean_tilts)
@@ -72,6 +76,7 @@ class Conditions(NamedTuple):
     push_world: Vec3
     push_torque_body: Vec3
     slosh: SloshMode | None
+    hub_pulls_world: tuple[Vec3, ...] | None = None  # toward walls, per unit of thrust
 
 
 def still_air(airframe: Airframe, mass: Mass) -> Conditions:
@@ -117,6 +122,9 @@ def step(
         gain = conditions.ground_gains[i]
         rotor = loads(airframe.rotors[i], airframe.propeller, placement, mean.speeds[i], center, rates, airspeed, gain)
         wrench += rotor.wrench
+        if conditions.hub_pulls_world:
+            pull = to_body @ conditions.hub_pulls_world[i] * rotor.thrust
+            wrench += Wrench(pull, (placement.hub - center).cross(pull))
         thrust_body += placement.axis * rotor.thrust
         thrust_sum, shaft_power = thrust_sum + rotor.thrust, shaft_power + rotor.shaft_power
 

@@ -27,6 +27,7 @@ class Rotor(NamedTuple):
     thrust_coefficient: Scalar
     tilt_axis: Vec3 | None
     hub_offset: Scalar  # from the pivot along the thrust axis
+    tilt_rate_limit: Scalar | None = None  # where its servo's differs from the others'
 
     @property
     def rest_axis(self) -> Vec3:

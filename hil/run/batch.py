@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hil.control.batch_descent import DescendingStack
 from hil.control.chain import complete, entry_level
 from hil.control.nominal import Nominal
 from hil.control.policy import Controller, Learned, Onboard, rate_of
@@ -60,7 +61,8 @@ class Match:
 
 class LocalPilot:
     def __init__(self, match: Match, side: Role, count: int) -> None:
-        self._stack = Stack(match.nominal(side), match.flying(side), match.entry, count, Native)
+        kind = DescendingStack if match.case.scenario.loses_pose else Stack
+        self._stack = kind(match.nominal(side), match.flying(side), match.entry, count, Native)
 
     def prepare(self) -> None:
         self._stack.reset()

@@ -74,6 +74,11 @@ def drift(instruments: Instruments, history: History, time: Scalar, dt: float) -
     return (history._replace(bias=bias),)
 
 
+def sample_number(timing: Timing, time: Scalar) -> Scalar:
+    """Of the newest sample, as a counter for its noise."""
+    return newest_sample(timing, time)[0] + _EARLIEST_SAMPLE
+
+
 def measure(
     instruments: Instruments,
     history: History,
@@ -86,8 +91,8 @@ def measure(
     key = instruments.key
 
     def sample(timing: Timing, queue: tuple[Tree, ...]) -> tuple[Tree, Scalar, Scalar]:
-        number, age = newest_sample(timing, time)
-        return interpolated(queue, age / tick), number + _EARLIEST_SAMPLE, age
+        _, age = newest_sample(timing, time)
+        return interpolated(queue, age / tick), sample_number(timing, time), age
 
     inertial, number, _ = sample(instruments.imu, history.inertial)
     gyro, accelerometer = (

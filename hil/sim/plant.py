@@ -11,8 +11,10 @@ from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.kernel.recorder import Recorder
 from hil.kernel.trace import shape_of
+from hil.maths.tree import leaves
 from hil.physics.airframe import Command
-from hil.sim import instruments, setup, surroundings, tick
+from hil.sim import faults, instruments, setup, surroundings, tick
+from hil.sim.fault_setup import faults_of, with_room_for
 from hil.sim.layout import Layout, lay_out
 from hil.sim.setup import Trim
 from hil.sim.tick import Due, Fate, Truth
@@ -45,7 +47,9 @@ class Simulator:
         self._steps = math.ceil(timeline.tick / longest_step - 1e-9)
         self._dt = timeline.tick / self._steps
         self._ticks = self._updates = 0
-        self._store(lay_out(case, trials, reference, trim, self._tick, self._dt))
+        start = lay_out(case, trials, reference, trim, self._tick, self._dt)
+        self._faults = self._block(faults_of(self._scenario, start, self._tick))
+        self._store(with_room_for(self._faults.shape, start))
         self._compile()
         self._length = timeline.ticks
         self._start_recording()
@@ -82,7 +86,11 @@ class Simulator:
         self._surround = [
             Native(surroundings.blow, [airframe, world, state, weather, conditions], [weather, conditions])
         ]
-        if pack.rows:
+        if self._faults.shape.walls:
+            self._surround.append(self._with_faults(faults.near_walls, [airframe, state, conditions], [conditions]))
+        if self._faults.shape.sags:
+            self._surround.append(self._with_faults(faults.discharge_sagging, [world, pack, tally], [pack]))
+        elif pack.rows:
             self._surround.append(Native(surroundings.discharge, [world, pack, tally], [pack]))
         draining = setup.drains(self._scenario)
         if draining or any(event.attach or event.drop for event in self._scenario.events):
@@ -108,10 +116,31 @@ class Simulator:
         kept = [history, fate, self._measurements]
         self._truth: Block[Truth] = self._block(shape_of(observe, *seen, *kept)[-1])
         self._observe = Native(observe, [*seen, *kept], [*kept, self._truth])
+        self._compile_faults()
+
+    def _with_faults(self, function: Callable[..., Any], reads: list[Block[Any]], writes: list[Block[Any]]) -> Native:
+        return Native(function, [self._faults, self._time, *reads], writes)
+
+    def _compile_faults(self) -> None:
+        """Those that act at every tick: between dispatching a command and the step, and around observing."""
+        planned, fate, measurements = self._faults.shape, self._fate, self._measurements
+        self._impair: list[Native] = []
+        self._see: list[Callable[[], None]] = [self._observe]
+        if leaves(planned.rotors):
+            healthy = self._block(self._frame)
+            self._impair.append(self._with_faults(faults.impair, [healthy, self._due], [self._airframe, self._due]))
+        if planned.walls:
+            vehicle: list[Block[Any]] = [self._airframe, self._state, self._conditions]
+            self._see.append(self._with_faults(faults.touch_walls, [*vehicle, fate], [fate]))
+        if leaves(planned.of_sensors):
+            before, mislead = self._block(measurements.shape), partial(faults.mislead, tick=self._tick)
+            self._see.insert(0, partial(np.copyto, before.data, measurements.data))
+            self._see.append(self._with_faults(mislead, [self._sensors, fate, before, measurements], [measurements]))
 
     def _look(self) -> None:
         self._time.data.fill(self._ticks * self._tick)
-        self._observe()
+        for kernel in self._see:
+            kernel()
         self._record()
 
     def _vehicle(self) -> tuple[Block[Any], ...]:
@@ -145,6 +174,8 @@ class Simulator:
             if self._updates % _DRIFT_EVERY == 0:
                 self._drift()
         self._dispatch()
+        for kernel in self._impair:
+            kernel()
         self._step()
         self._ticks += 1
         self._look()

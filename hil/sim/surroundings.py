@@ -83,18 +83,18 @@ def drain(airframe: Airframe, world: World, liquid: Scalar) -> tuple[Scalar]:
     return (clip(liquid - world.drain * (WATER_DENSITY * PERIOD), 0.0, airframe.tank.capacity),)
 
 
-def loaded_pack(battery: Battery, charge: Scalar, shaft_power: Scalar, duration: float) -> Pack:
+def loaded_pack(battery: Battery, charge: Scalar, shaft_power: Scalar, duration: float, sag: Scalar = 0.0) -> Pack:
     """The pack once it has supplied `shaft_power` for `duration`."""
     power = shaft_power / battery.efficiency
-    voltage, current, headroom = supply(open_circuit_voltage(battery, charge), battery.resistance, power)
+    voltage, current, headroom = supply(open_circuit_voltage(battery, charge) * (1.0 - sag), battery.resistance, power)
     charge = charge - current * duration / battery.capacity
     strength = voltage / (battery.cells * NOMINAL_CELL_VOLTAGE)
     return Pack(charge, voltage, strength, where(charge > 0.0, headroom, -1.0))
 
 
-def discharge(world: World, pack: Pack, tally: Tally) -> tuple[Pack]:
+def discharge(world: World, pack: Pack, tally: Tally, sag: Scalar = 0.0) -> tuple[Pack]:
     assert world.battery
-    return (loaded_pack(world.battery, pack.charge, tally.last.shaft_power, PERIOD),)
+    return (loaded_pack(world.battery, pack.charge, tally.last.shaft_power, PERIOD, sag),)
 
 
 def first_weather(world: World, weather: Weather) -> tuple[Weather]:
@@ -105,6 +105,12 @@ def first_weather(world: World, weather: Weather) -> tuple[Weather]:
     return (Weather(tick, dryden, eddies),)
 
 
+def hubs_world(airframe: Airframe, state: State, conditions: Conditions) -> list[Vec3]:
+    centre_world, rotation = state.motion.position_world, state.motion.attitude.matrix()
+    placed = placements(airframe, state.drives)
+    return [centre_world + rotation @ (rotor.hub - conditions.mass.center) for rotor in placed]
+
+
 def blow(
     airframe: Airframe, world: World, state: State, weather: Weather, conditions: Conditions
 ) -> tuple[Weather, Conditions]:
@@ -112,7 +118,7 @@ def blow(
     time = (tick + 0.5) * PERIOD
     motion, rotation = state.motion, state.motion.attitude.matrix()
     placed = placements(airframe, state.drives)
-    hubs = [motion.position_world + rotation @ (rotor.hub - conditions.mass.center) for rotor in placed]
+    hubs = hubs_world(airframe, state, conditions)
 
     wind = world.wind_direction_world * world.wind_speed
     if dryden:

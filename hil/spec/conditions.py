@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from hil.maths.vector import ZERO, Vec3
+from hil.spec import faults
 from hil.spec.errors import FieldError
 from hil.spec.model import (
     Angle,
@@ -60,6 +61,12 @@ class Push(Model):
     force: Annotated[Triple, vector("force")] = ZERO
     torque: Annotated[Triple, vector("torque")] = ZERO
     duration: Period
+
+    @model_validator(mode="after")
+    def _pushes(self) -> Self:
+        if not self.model_fields_set & {"force", "torque"}:
+            raise FieldError("this push does nothing. Give a 'force' or a 'torque'.")
+        return self
 
 
 class Liquid(Model):
@@ -137,6 +144,16 @@ class Event(Model):
     engage: Role | None = None
     blackout: Blackout | None = None
     reboot: Outage | None = None
+    rotor: faults.RotorFault | None = None
+    servo: faults.ServoFault | None = None
+    gyro: faults.GyroFault | None = None
+    accelerometer: faults.AccelerometerFault | None = None
+    mocap: faults.MocapFault | None = None
+    pose_jump: faults.PoseJump | None = None
+    ahrs: faults.AhrsFault | None = None
+    tank_gauge: faults.GaugeFault | None = None
+    battery: faults.BatteryFault | None = None
+    wall: faults.WallFault | None = None
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
@@ -148,3 +165,8 @@ class Event(Model):
     @property
     def action(self) -> str:
         return next(iter(self.model_fields_set - {"at"}))
+
+    @property
+    def fault(self) -> faults.Fault | None:
+        done = getattr(self, self.action)
+        return done if isinstance(done, faults.Fault) else None

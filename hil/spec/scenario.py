@@ -9,6 +9,7 @@ from hil.maths.rotation import from_euler
 from hil.spec.conditions import Bounds, Charge, Event, Fan, Initial, LinkFaults, Liquid, Payload, Role, Wind
 from hil.spec.errors import FieldError
 from hil.spec.expectations import LARGEST_TURN, STEP_METRICS, Expectation, named
+from hil.spec.faults import Fault, Wall
 from hil.spec.model import Delay, Model, Time, number
 from hil.spec.setpoints import Waypoint, targets
 from hil.spec.units import display
@@ -36,6 +37,7 @@ class Scenario(Model):
     payload: Payload | None = None
     fan: Fan | None = None
     wind: Wind | None = None
+    wall: Wall | None = None
     tank: Liquid | None = None
     battery: Charge | None = None
     latency: Delay = 0.0
@@ -53,6 +55,14 @@ class Scenario(Model):
     @property
     def has_link_faults(self) -> bool:
         return bool(self.link) or any(event.blackout or event.reboot for event in self.events)
+
+    @property
+    def faults(self) -> list[tuple[float, Fault]]:
+        return [(event.at, fault) for event in self.events if (fault := event.fault)]
+
+    @property
+    def loses_pose(self) -> bool:
+        return any(event.mocap and event.mocap.dropout for event in self.events)
 
     @property
     def first_pilot(self) -> Role:
@@ -130,6 +140,26 @@ class Scenario(Model):
         for part in ("tank", "battery"):
             if getattr(self, part) and not getattr(self.actual, part):
                 raise FieldError(f"{self.actual.name} has no {part}. Add one to its file, or remove this.", part)
+        return self
+
+    @model_validator(mode="after")
+    def _faults(self) -> Self:
+        for index, event in enumerate(self.events):
+            if not (fault := event.fault):
+                continue
+            try:
+                fault.check_against(self.actual, event.at)
+            except FieldError as error:
+                raise FieldError(str(error), "events", index, event.action, *error.path) from None
+            for before in self.events[:index]:
+                other = before.fault
+                lasts = other and (other.duration is None or before.at + other.duration > event.at + 1e-9)
+                if other and lasts and other.clashes_with(fault, before.at == event.at):
+                    message = (
+                        f"{fault.part} still has its fault from {display(before.at, 'time')}, and one would hide or "
+                        "contradict the other. Give that one a 'duration' that ends by now, or start this later."
+                    )
+                    raise FieldError(message, "events", index)
         return self
 
     @model_validator(mode="after")

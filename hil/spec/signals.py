@@ -55,6 +55,7 @@ class Ending(IntEnum):
     BROWN_OUT = 5
     PILOT_FAULT = 6
     CUT_SHORT = 7
+    WALL_STRIKE = 8
 
     def __str__(self) -> str:
         return (
@@ -66,6 +67,7 @@ class Ending(IntEnum):
             "the battery could not supply the power",
             "the controller stopped",
             "the rig ended the flight",
+            "touched a wall",
         )[self]
 
 

@@ -5,6 +5,7 @@ A draw depends on the run's seed, the scenario's id, the trial's index and the f
 
 import hashlib
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ from hil.spec.units import Measure, Quantity, Scales
 DEFAULT_SEED = 1
 CUT = 3.0  # normal draws stop at this many standard deviations, so that they stay possible
 _NORMAL = NormalDist()
-_SHARED = ("duration", "settle", "expect", "vary", "at", "control_rate", "variation", "controllers")
+_SHARED = ("duration", "settle", "expect", "vary", "at", "index", "control_rate", "variation", "controllers")
+_OWN_DURATION = re.compile(r"events\.\d+\.(?!blackout|reboot)\w+\.duration")  # of a fault, a push or a gust
 
 
 class Distribution(NamedTuple):
@@ -40,6 +42,8 @@ class Distribution(NamedTuple):
 
 def is_shared(path: str) -> bool:
     """Whether all the trials of a batch must have the same value there."""
+    if _OWN_DURATION.fullmatch(path):
+        return False
     return any(step in _SHARED for step in split_path(path))
 
 

@@ -137,6 +137,9 @@ class BenchStation(ComputerStation):
         if not any(_names(name, case.id) for name in self._bench.scenarios):
             raise Unfit("the rig does not name it")
         self._check_vehicle(case)
+        rotors = (event.rotor for event in case.scenario.events if event.rotor)
+        if any(fault.dead and fault.index == self._bench.rotor for fault in rotors):
+            raise Unfit(f"it stops rotor {self._bench.rotor}, whose speed is the real rotor's. Choose another rotor")
         super().admit(match)
 
     def _measure(self) -> RotorFit:

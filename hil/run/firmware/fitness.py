@@ -52,6 +52,13 @@ def _sensor_problem(case: Case, settings: Firmware, companion: bool) -> str | No
     return None
 
 
+def _fault_problem(case: Case, settings: Firmware, companion: bool) -> str | None:
+    unread = {"ahrs", "tank_gauge", *["mocap", "pose_jump"] * (settings.position == "gps")}
+    if not companion and (lost := unread & {event.action for event in case.scenario.events}):
+        return f"its '{min(lost)}' fault is of a sensor that the firmware does not read"
+    return None
+
+
 def check_scenario(case: Case, settings: Firmware, companion: bool) -> None:
     """Raises Unfit."""
     if case.scenario.switches:
@@ -59,5 +66,5 @@ def check_scenario(case: Case, settings: Firmware, companion: bool) -> None:
     if case.scenario.has_link_faults:
         raise Unfit("its link faults are for the line between a vehicle and its flight computer, and firmware has none")
     problem = _start_problem(case, settings) or _setpoint_problem(case, settings, companion)
-    if problem := problem or _sensor_problem(case, settings, companion):
+    if problem := problem or _sensor_problem(case, settings, companion) or _fault_problem(case, settings, companion):
         raise Unfit(problem)

@@ -31,6 +31,7 @@ def _calmed(scenario: Scenario) -> Scenario:
         "land": False,
         "wind": None,
         "fan": None,
+        "wall": None,
         "events": (),
     }
     return scenario.model_copy(update=changes)

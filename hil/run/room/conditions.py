@@ -42,6 +42,7 @@ def why_not(match: Match, room: Vicon, trials: Scenario) -> str:
     unmeasured = [entry.metric for entry in scenario.expect.values() if entry.metric in _UNMEASURED]
     reasons = {
         "a room has no wind": scenario.wind,
+        "nobody can put up a wall in the room": scenario.wall,
         "this room has no fan": scenario.fan and not room.fan,
         f"nobody can stage a timed '{min(actions, default='')}' in a real flight": actions,
         "a real link cannot be given faults or latency": scenario.link or scenario.latency,
