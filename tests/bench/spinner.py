@@ -14,7 +14,7 @@ from hil.link.priority import HARNESS_PRIORITY, set_priority
 from hil.spec.rig import read_rig
 from hil.spec.vehicle import read_vehicle
 
-throttle = 0.5
+throttle, flying = 0.5, True
 
 
 def speed_up(*_):
@@ -22,6 +22,12 @@ def speed_up(*_):
     throttle = 0.9
 
 
+def end_flight(*_):
+    global flying
+    flying = False
+
+
+signal.signal(signal.SIGALRM, end_flight)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)
 signal.signal(signal.SIGUSR2, speed_up)
@@ -32,6 +38,7 @@ with closing(Stand(Assignment(settings, settings.address, model, 10.0))) as stan
     print(stand.keeper.pid, flush=True)
     set_priority(HARNESS_PRIORITY)
     with stand.running():
-        while True:
+        while flying:
             stand.exchange(throttle)
             time.sleep(0.005)
+    time.sleep(60)  # as for the batch

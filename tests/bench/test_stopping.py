@@ -78,6 +78,11 @@ def to_both(harness, keeper):
     keeper.kill()
 
 
+def at_the_end(harness, keeper):
+    keeper.suspend()
+    harness.send_signal(signal.SIGALRM)
+
+
 ENDINGS = {
     "an exception": (to_harness(signal.SIGUSR1), {}, "ZeroDivisionError"),
     "Ctrl-C": (to_harness(signal.SIGINT), {}, "KeyboardInterrupt"),
@@ -92,6 +97,7 @@ ENDINGS = {
     "a terminated keeper": (to_keeper(signal.SIGTERM), {}, "got SIGTERM"),
     "a killed keeper": (to_keeper(signal.SIGKILL), {}, "process ended"),
     "a frozen keeper": (to_keeper(signal.SIGSTOP), {}, "process froze"),
+    "a keeper that freezes as the flight ends": (at_the_end, {}, "process froze"),
     "both killed": (to_both, {}, ""),
 }
 CASES = [

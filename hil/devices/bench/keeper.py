@@ -13,7 +13,7 @@ from contextlib import suppress
 from hil.devices.bench.driver import LEASE, Driver
 from hil.devices.bench.drivers import driver_class
 from hil.devices.bench.supervision import Supervisor
-from hil.devices.bench.talk import Assignment, Greeting, Halt, Line, Report, Throttle
+from hil.devices.bench.talk import Assignment, Greeting, Halt, Line, Report, Resting, Throttle
 from hil.devices.operator import Permit
 from hil.link.ports import LinkError, is_pseudo_terminal
 from hil.link.priority import HARNESS_PRIORITY, set_priority
@@ -76,6 +76,7 @@ class Keeper:
 
     def _serve(self, supervisor: Supervisor) -> None:
         order, sent, sent_at, reported_at = Throttle(None, 0.0), 0.0, -math.inf, 0.0
+        answered = 0.0
         while True:
             while isinstance(newer := self._receive(), Throttle):
                 supervisor.command(newer.value or 0.0)
@@ -92,6 +93,9 @@ class Keeper:
                 self._driver.drive(throttle)
                 commands += [(now, throttle)] * (throttle != sent)
                 sent, sent_at = throttle, now
+            if not (leased or sent) and order.time > answered:
+                self._line.send(Resting())
+                answered = order.time
             samples = [supervisor.admit(one) for one in self._driver.read(_BUSY_WAIT if active else _IDLE_WAIT)]
             if active:
                 supervisor.check_ages(now)

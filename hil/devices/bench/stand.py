@@ -14,7 +14,7 @@ from hil.devices.bench.driver import LEASE
 from hil.devices.bench.drivers import driver_class
 from hil.devices.bench.keeper import CUT_THE_POWER, LONGEST_STOP, NOT_SEEN_TO_STOP, STOPPED
 from hil.devices.bench.supervision import limits_of
-from hil.devices.bench.talk import Assignment, Greeting, Halt, Line, Report, Throttle
+from hil.devices.bench.talk import Assignment, Greeting, Halt, Line, Report, Resting, Throttle
 from hil.devices.interlock import Stopped
 from hil.devices.operator import Operator
 from hil.spec.errors import RigError
@@ -130,6 +130,8 @@ class Stand:
         try:
             yield
         except BaseException as error:
+            with suppress(Stopped):
+                self.rest()
             if self._heard_at >= began and not self._cause:  # otherwise the motor was never asked to turn
                 self._cause = f"the bench was stopped after {type(error).__name__}" + f": {error}" * bool(str(error))
                 self._end_keeper()
@@ -137,8 +139,22 @@ class Stand:
         self.rest()
 
     def rest(self) -> None:
+        """It waits for the keeper's answer, because nothing watches the keeper afterwards."""
+        if self._cause or self._order.value is None:
+            return
         self._order = Throttle(None, time.monotonic())
         self._line.send(self._order)
+        while not isinstance(message := self._receive(_RENEW), Resting):
+            if message:
+                self._heard_at = time.monotonic()
+            else:
+                self._check_keeper(time.monotonic())
+
+    def _check_keeper(self, now: float) -> None:
+        if now - self._heard_at > LEASE:
+            self.keeper.kill()
+            self.suspect_since = self._heard_at
+            self._give_up("the stand's process froze")
 
     def exchange(self, throttle: float) -> list[Report]:
         """Ask for this throttle, and take the news."""
@@ -151,10 +167,7 @@ class Stand:
         while isinstance(report := self._receive(), Report):
             reports.append(report)
             self._heard_at = now
-        if now - self._heard_at > LEASE:
-            self.keeper.kill()
-            self.suspect_since = self._heard_at
-            self._give_up("the stand's process froze")
+        self._check_keeper(now)
         if throttle != self._order.value or now - self._order.time > _RENEW:
             self._order = Throttle(throttle, now)
             self._line.send(self._order)

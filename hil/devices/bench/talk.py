@@ -40,6 +40,10 @@ class Report(NamedTuple):
     samples: list[Sample]
 
 
+class Resting:
+    """The answer to a throttle of None: the stand has been told."""
+
+
 class Halt(NamedTuple):
     cause: str
     suspect_since: float

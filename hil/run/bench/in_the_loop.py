@@ -94,5 +94,7 @@ class RotorInTheLoop:
         return self._pilot.poll()
 
     def finish(self) -> None:
-        self._stand.rest()
-        self._pilot.finish()
+        try:
+            self._stand.rest()
+        finally:
+            self._pilot.finish()
