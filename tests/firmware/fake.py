@@ -67,6 +67,8 @@ class Brain:
             self._target = message.param7 - self.pose.z
         elif number == mavlink.MAV_CMD_RUN_PREARM_CHECKS and self.fault == "unfit":
             self.say("Preflight Fail: the fake is unwell")
+        elif number == mavlink.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN and self.fault == "boots_for_real":
+            self.hil = False
         elif number == mavlink.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN:
             result = mavlink.MAV_RESULT_DENIED
         self._outbox.append(mavlink.MAVLink_command_ack_message(number, result))

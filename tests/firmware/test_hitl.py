@@ -113,6 +113,13 @@ def test_a_stall_of_the_host_is_flown_again(flying, module, at, spoiled_from):
     assert not brain.armed
 
 
+def test_a_board_is_rebooted_for_each_trial_and_must_prove_itself_again(flying, monkeypatch):
+    monkeypatch.setattr(connection, "_SHUTTING_DOWN", 0.0)
+    error, brain = flying("boots_for_real")
+    assert "heartbeat does not say HIL mode" in str(error)
+    assert "HIL_SENSOR" not in kinds(brain)
+
+
 def test_a_slow_line_is_refused_with_a_baud_rate_that_would_do(tmp_path):
     rig = {"firmware": {"kind": "px4-hitl", "address": str(tmp_path / "port"), "baud": 115200}, "rate": "250 Hz"}
     with pytest.raises(InputError, match=r"at 115200 baud\. Use 460800 baud or more"):

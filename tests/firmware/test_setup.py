@@ -80,7 +80,7 @@ def test_a_mode_gets_moving_setpoints_only_if_the_rig_says_that_it_follows_them(
     with pytest.raises(Unfit, match="follows_setpoints"):
         matched(rig(mode="external1"), make_case(setpoint=STEP))
     follows = matched(rig(mode="external1", follows_setpoints=True), make_case(setpoint=STEP))[1]
-    assert follows.policy.sha256 != matched(rig())[1].policy.sha256
+    assert follows.policy.sha256 != matched(rig(mode="offboard"), make_case(setpoint=STEP))[1].policy.sha256
 
 
 @pytest.mark.parametrize(("policy", "gives"), [("se3", "wrench"), (str(ROOT / "fixtures/policies/x500.onnx"), "")])

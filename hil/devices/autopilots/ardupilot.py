@@ -46,7 +46,7 @@ def reply(sample: Sample) -> bytes:
 
 class ArduCopter(Autopilot):
     name, family, guided, own_sensors = "ArduCopter", mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, "guided", True
-    longest_step = 1 / 1200  # three to a turn of its main loop
+    longest_step = 1 / 800  # two to a turn of its main loop, and a whole number of the microseconds that it counts
     mocap_period = 0.025  # its estimator drops poses that are under 20 ms apart
     modes = {"guided": 4, "alt_hold": 2, "loiter": 5, "rtl": 6, "land": 9, "poshold": 16, "brake": 17}  # noqa: RUF012
     of_the_board = re.compile(

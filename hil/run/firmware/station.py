@@ -43,11 +43,13 @@ class FirmwareStation:
         self.emulated = bool(rig.firmware.on_a_board and self._address and is_stand_in(self._address))
         self.abreast = 1 if self._address else workers.count
         self._saved, self._insisted = self._rigs_parameters()
-        if rig.firmware.mode:
-            try:
-                self._driver.mode_number(rig.firmware.mode)
-            except ValueError as error:
-                raise field_error(written, ["firmware", "mode"], str(error)) from None
+        try:
+            mode = self._driver.mode_number(rig.firmware.mode or self._driver.guided)
+        except ValueError as error:
+            raise field_error(written, ["firmware", "mode"], str(error)) from None
+        if mode == self._driver.modes[self._driver.guided]:  # to name the usual mode changes nothing
+            self._settings = rig.firmware.model_copy(update={"mode": None})
+            self._rig = rig.model_copy(update={"firmware": self._settings})
 
     def _rigs_parameters(self) -> tuple[Parameters, Parameters]:
         """Those of a file that it names, and those that it lists."""
