@@ -52,7 +52,7 @@ def test_it_finds_the_payload_at_which_thrust_runs_out(harness):
         harness, omav(duration=20, actual=EXACT, bounds={"distance": 45}, expect=expect), "payload.mass=0..8", points=9
     )
     assert found["passes"]["policy"] == [[0, pytest.approx(limit, rel=0.05)]]
-    assert "pd holds to 5.4" in envelope_lines(found)[0]
+    assert f"pd holds to {found['passes']['policy'][0][1]:.3g} kg" in envelope_lines(found)[0]
 
 
 def test_failure_need_not_be_monotonic(harness):
