@@ -148,8 +148,10 @@ def _beyond_simulation(
             for run, fit in checks
             if fit["verdict"] == "fail"
         )
-        if passed := [run for run, fit in checks if fit["verdict"] == "pass"]:
-            to.grounds.append(f"the file of {name} matched real measurements in run {passed[-1]['run']}")
+        if passed := [(run, fit) for run, fit in checks if fit["verdict"] == "pass" and "C_T" not in fit["unchecked"]]:
+            run, fit = passed[-1]
+            but = f", which left out {', '.join(fit['unchecked'])}" * bool(fit["unchecked"])
+            to.grounds.append(f"the file of {name} matched real measurements in run {run['run']}{but}")
         elif terms.needs_vehicle_check:
             to.needed.append(f"a check of the file of {name} against real data: pytest --rig=bench, on a real stand")
         else:

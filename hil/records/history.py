@@ -47,6 +47,11 @@ def _scenario_brief(scenario: Entry, rig: Entry) -> Entry:
     }
 
 
+def _fit_brief(fit: Entry) -> Entry:
+    unchecked = [name for name, value in fit.get("values", {}).items() if value.get("tolerance") is None]
+    return {**{key: fit[key] for key in ("id", "verdict", "vehicle")}, "unchecked": unchecked}
+
+
 def _night(folder: Path) -> Entry | None:
     nothing: Entry = {"verdict": "no reference", "regressions": [], "vanished": [], "loosened": []}
     try:
@@ -66,7 +71,7 @@ def _brief(folder: Path) -> Entry:
         "hil": run["versions"].get("hil"),
         "night": _night(folder),
         "errors": [{**error, "message": error["message"].partition("\n")[0]} for error in run["errors"]],
-        "fits": [{key: fit[key] for key in ("id", "verdict", "vehicle")} for fit in run["fits"]],
+        "fits": [_fit_brief(fit) for fit in run["fits"]],
         "finds": [{key: search[key] for key in ("scenario", "policy")} for search in run["searches"] if search["find"]],
         "scenarios": [_scenario_brief(scenario, run["rig"]) for scenario in run["scenarios"]],
     }

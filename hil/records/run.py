@@ -40,7 +40,9 @@ def new_run_name() -> str:
 def verdict_of(run: dict[str, Any]) -> Verdict:
     verdicts = [entry["verdict"] for entry in (*run["scenarios"], *run["errors"], *run["fits"])]
     verdicts += ["fail" for search in run["searches"] if search["find"]]
-    return overall(verdicts if run["complete"] else [*verdicts, "inconclusive"])
+    # A bench that names scenarios has not passed on the check of its rotor alone.
+    unflown = (run["rig"].get("bench") or {}).get("scenarios") and not run["scenarios"]
+    return overall(verdicts if run["complete"] and not unflown else [*verdicts, "inconclusive"])
 
 
 class RunRecord:

@@ -244,7 +244,7 @@ def _far_end(rig: Entry, transport: str) -> str:
         if attached
         else "a flight computer process"
     )
-    hardware = (attached or transport == "serial port") and not rig["emulated"]
+    hardware = (attached or transport == "serial port" or rig.get("bench")) and not rig["emulated"]
     return f"{who}, over a {transport} link." + " No hardware took part." * (not hardware)
 
 
@@ -266,6 +266,8 @@ def _sources(run: Entry) -> list[str]:
         said.append(text + _far_end(rig, wire[0]["transport"]))
     elif any(scenario["trials"] for scenario in scenarios):
         said.append("Figures come from the simulator's batch. No trial flew to its end over the wire.")
+    if any("measured_rotor" in scenario for scenario in scenarios):
+        said.append("One rotor was on the stand in the wire flights, and the batch flew with the rotor as measured.")
     if delays := [s["policy"]["added_delay"] for s in scenarios if s["policy"]["added_delay"]]:
         longest = display(max(delays), "time")
         said.append(f"The batch flew with the measured link and computing time added: up to {longest}.")

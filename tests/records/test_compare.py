@@ -9,6 +9,7 @@ from helpers import run, write
 from hil.grade.shift import chance_of_more, chance_of_rise
 from hil.records.comparison import compare
 from hil.records.reading import BadRecord, read_record
+from hil.records.run import verdict_of
 from hil.report.changes import lines
 
 
@@ -133,6 +134,12 @@ def test_a_damaged_or_newer_record_is_named(flown, tmp_path, damage, message):
     (tmp_path / "run.json").write_text(damage(flown[1]))
     with pytest.raises(BadRecord, match=f"run.json .*{message.removeprefix('is ')}"):
         read_record(tmp_path)
+
+
+def test_a_bench_that_flew_none_of_its_scenarios_does_not_pass_on_its_rotor(record):
+    checked = {**record(), "scenarios": [], "fits": [{"verdict": "pass"}]}
+    benches = ({"bench": {"scenarios": names}} for names in ([], ["any/hover"]))
+    assert [verdict_of({**checked, "rig": rig}) for rig in benches] == ["pass", "inconclusive"]
 
 
 def test_the_command_exits_with_what_it_found(record, tmp_path):

@@ -64,6 +64,9 @@ def test_go_takes_simulation_a_real_computer_and_a_real_bench(ask, record):
     answer, said = ask(record(), on_board(record()), on_bench(record(), emulated=True))
     assert (answer, "against real data" in said) == ("SIMULATION ONLY", True)
     assert ask(record(), on_board(record()), on_bench(record(), verdict="fail"), on_bench(record()))[0] == "NO-GO"
+    thrustless = on_bench(record())
+    thrustless["fits"][0]["values"] = {"C_T": {"tolerance": None}}
+    assert ask(record(), on_board(record()), thrustless)[0] == "SIMULATION ONLY"
     answer, said = ask(record(), waive=["computer", "vehicle"])
     assert (answer, said.count("Waived")) == ("GO", 2)
 

@@ -199,7 +199,7 @@ def test_what_a_room_cannot_do_is_deselected_with_the_reason(tmp_path, changes, 
     ("room", "message"),
     [
         ({"bounds": {"low": [-2000, -2000, 0], "high": [2000, 2000, 2500]}}, "add 'mm'"),
-        ({"scenarios": ["any/hovr"]}, "Did you mean 'any/hover'"),
+        ({"scenarios": ["any/hovr"]}, "Did you mean 'hover'"),
         ({"address": "127.0.0.1"}, "takes the 'port'"),
     ],
 )

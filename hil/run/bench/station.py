@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from hil.control.policy import Learned
@@ -39,10 +39,6 @@ from hil.spec.units import display
 from hil.spec.vehicle import read_vehicle
 
 
-def _names(name: str, scenario_id: str) -> bool:
-    return name in (scenario_id, scenario_id.partition("[")[0])
-
-
 class BenchStation(ComputerStation):
     section = "bench"
 
@@ -71,11 +67,11 @@ class BenchStation(ComputerStation):
 
     def _check_exists(self, name: str, index: int) -> None:
         """A slip in a name must not shrink the run in silence."""
-        path, place = PurePosixPath(name.partition("[")[0]), place_of(self._written, ["bench", "scenarios", index])
+        place = place_of(self._written, ["bench", "scenarios", index])
         lookup.check_scenario_exists(name, place)
-        file = lookup.find(path.name, f"scenarios/{path.parent}", "scenario", place.file.parent, place)
+        file = lookup.find_scenario(name, place)
         cases = read_cases(file, self._options.vehicle)
-        if not (named := [case for case in cases if _names(name, case.id)]):
+        if not (named := [case for case in cases if lookup.names_scenario(name, case.id)]):
             raise InputError(f"there is no scenario '{name}'. Use: {', '.join(case.id for case in cases)}.", place)
         for case in named:
             self._check_vehicle(case)
@@ -134,7 +130,7 @@ class BenchStation(ComputerStation):
 
     def admit(self, match: Match) -> None:
         case = match.case
-        if not any(_names(name, case.id) for name in self._bench.scenarios):
+        if not any(lookup.names_scenario(name, case.id) for name in self._bench.scenarios):
             raise Unfit("the rig does not name it")
         self._check_vehicle(case)
         rotors = (event.rotor for event in case.scenario.events if event.rotor)

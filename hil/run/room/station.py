@@ -32,7 +32,7 @@ from hil.spec.cases import Case
 from hil.spec.conditions import Role
 from hil.spec.document import Section, place_of
 from hil.spec.errors import InputError, RigError
-from hil.spec.lookup import check_scenario_exists
+from hil.spec.lookup import find_scenario, names_scenario
 from hil.spec.rig import DEFAULT_BAUD, Rig, expanded
 from hil.spec.scenario import Scenario
 from hil.spec.signals import Ending
@@ -53,7 +53,7 @@ class RoomStation:
         named_at = place_of(written, ["vicon", "vehicle"])
         self.vehicle_name = read_vehicle(self._room.vehicle, named_at.file.parent, named_at)[0].name
         for index, name in enumerate(self._room.scenarios or ()):
-            check_scenario_exists(name, place_of(written, ["vicon", "scenarios", index]))
+            find_scenario(name, place_of(written, ["vicon", "scenarios", index]))
         self._subject = self._room.subject or self.vehicle_name
         self.emulated = self._room.starts_emulator
         self.resource: str | None = "the wall clock"
@@ -73,7 +73,7 @@ class RoomStation:
         case, room, rig = match.case, self._room, self._rig
         if case.vehicle.name != self.vehicle_name:
             raise Unfit(f"the vehicle in the room is {self.vehicle_name}, not {case.vehicle.name}")
-        if room.scenarios and case.id not in room.scenarios and case.id.partition("[")[0] not in room.scenarios:
+        if room.scenarios and not any(names_scenario(name, case.id) for name in room.scenarios):
             raise Unfit("the rig does not name it")
         count = min(self._options.trials or case.scenario.trials, _SURVEYED)
         if reason := conditions.why_not(
