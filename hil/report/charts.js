@@ -108,8 +108,8 @@ function plotIntervals({ rows, x_label, neutral, span, logarithmic }, markers, n
     xaxis: { ...xaxis, title: label(narrow ? x_label.replace(/ \(.*/, "") : x_label) },
     yaxis: { ...AXIS, range: [rows.length - 0.4, -0.6], tickvals: placed.map(({ y }) => y), ticktext: rows.map(tick), tickfont: { size: narrow ? 9.5 : 11 }, ticklabelstandoff: 6, zeroline: false, fixedrange: true },
     shapes: [{ ...UPRIGHT, type: "line", x0: neutral, x1: neutral, line: { width: 1, color: "#9aa3b0" }, layer: "below" }],
-    annotations: placed.filter((row) => row.value === null).map(({ y, text, verdict }) => ({
-      y, x: 0, xref: "paper", xanchor: "left", text: plain(text), showarrow: false, font: { color: markers[verdict][1] }, bgcolor: "#fff",
+    annotations: placed.filter((row) => row.high === null).map(({ y, text, verdict }) => ({
+      y, x: 0, xref: "paper", xanchor: "left", text: plain(text), showarrow: false, font: { color: markers[verdict][1] },
     })),
   };
   // A long chart has its ticks above as well. Plotly draws only an axis that a trace is on.

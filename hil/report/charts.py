@@ -77,7 +77,7 @@ class Interval:
     subject: str
     metric: str
     verdict: str  # empty where there is no limit
-    text: str
+    text: str  # written out where there is no interval to draw
     value: float | None
     low: float | None
     high: float | None
@@ -115,6 +115,8 @@ def _ratio(scenario: Entry, name: str) -> Interval:
     if numbers[0] is None:
         crashed = [who for key, who in (("crashes", "policy"), ("baseline_crashes", "baseline")) if scenario[key]]
         text = f"{' and '.join(crashed)} crashed" if crashed else text if metric else "not flown"
+    elif not numbers[2]:
+        text += ", with no interval" * bool(numbers[0])
     verdict = verdict_of_checks(c for c in scenario["checks"] if (c["name"], c["kind"]) == (name, "vs_baseline"))
     value, low, high = (x if x and x > 0 else None for x in numbers)  # zero has no place on a log axis
     subject, short_name = (shortened(part, _LONGEST_NAME) for part in (scenario["id"], name))

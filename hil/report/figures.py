@@ -96,9 +96,9 @@ def _intervals(chart: IntervalChart, title: str) -> Figure:
         if shown := {y: row.value for y, row in rows.items() if row.value is not None}:
             axes.plot(list(shown.values()), list(shown), symbol, color=colour, markersize=5, label=name)
         for y, row in rows.items():
-            if row.value is None:
+            if row.high is None:
                 axes.text(0.01, y, row.text, transform=axes.get_yaxis_transform(), va="center", color=colour)
-            elif row.high is not None:
+            else:
                 axes.hlines(y, chart.span[0] if row.low is None else row.low, row.high, color=colour)
     if limits := [(limit, y) for y, row in enumerate(chart.rows) for limit in row.limits]:
         axes.plot(*np.transpose(limits), "|", color="black", markersize=11, markeredgewidth=2, label="limit")
