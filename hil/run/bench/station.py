@@ -68,7 +68,6 @@ class BenchStation(ComputerStation):
     def _check_exists(self, name: str, index: int) -> None:
         """A slip in a name must not shrink the run in silence."""
         place = place_of(self._written, ["bench", "scenarios", index])
-        lookup.check_scenario_exists(name, place)
         file = lookup.find_scenario(name, place)
         cases = read_cases(file, self._options.vehicle)
         if not (named := [case for case in cases if lookup.names_scenario(name, case.id)]):
