@@ -105,6 +105,7 @@ SIGNALS = {
     "rotor_speed_command": Signal("rad/s", None, "rotors"),
     "rotor_thrust_command": Signal("N", None, "rotors"),
     "tilt_command": Signal("rad", None, "tilts"),
+    "motor_command": Signal("", None, "rotors"),  # from 0 for off to 1 for full
     "previous_action": Signal("", None, "actions"),
     "mass": Signal("kg", None, _ONE),
     "inertia": Signal("kg m2", None, _XYZ),
