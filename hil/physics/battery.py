@@ -3,7 +3,7 @@
 import itertools
 from typing import NamedTuple
 
-from hil.maths.scalar import Scalar, clip, maximum, sqrt
+from hil.maths.scalar import Scalar, clip, maximum, minimum, sqrt, where
 
 NOMINAL_CELL_VOLTAGE = 3.7
 _CELL_VOLTAGE_BY_CHARGE = ((0.0, 3.30), (0.1, 3.60), (0.2, 3.72), (0.5, 3.80), (0.8, 3.98), (1.0, 4.20))
@@ -34,3 +34,8 @@ def supply(open_circuit: Scalar, resistance: Scalar, power: Scalar) -> Supply:
     headroom = open_circuit * open_circuit - 4.0 * resistance * power
     voltage = 0.5 * (open_circuit + sqrt(maximum(headroom, 0.0)))
     return Supply(voltage, power / voltage, headroom)
+
+
+def supplied_speed(command: Scalar, top: Scalar, strength: Scalar, governed: Scalar) -> Scalar:
+    """The speed that a command leads to. `strength` is the voltage over the nominal one."""
+    return minimum(command * where(governed > 0.5, 1.0, strength), top * strength)

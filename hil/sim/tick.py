@@ -7,6 +7,7 @@ from hil.maths.scalar import GRAVITY, Scalar, clip, floor, maximum, minimum, whe
 from hil.maths.tree import leaves, map_leaves
 from hil.maths.vector import ZERO, Vec3
 from hil.physics.airframe import Airframe, Command, Conditions, State, placements, step
+from hil.physics.battery import supplied_speed
 from hil.physics.body import shifted
 from hil.physics.delay import entry, pushed
 from hil.sim.instruments import History, Inertial, Instruments, measure, remember
@@ -91,10 +92,8 @@ def dispatch(
     def powered(command: Command) -> Command:
         speeds = command.speeds
         if pack and world.battery:
-            scale = where(world.battery.governed > 0.5, 1.0, pack.strength)
-            speeds = map_leaves(
-                lambda speed, top: minimum(speed * scale, top * pack.strength), speeds, rules.highest.speeds
-            )
+            supply = pack.strength, world.battery.governed
+            speeds = map_leaves(lambda speed, top: supplied_speed(speed, top, *supply), speeds, rules.highest.speeds)
         return command._replace(speeds=tuple(where(fate.landed > 0.5, 0.0, speed) for speed in speeds))
 
     due = Due(powered(entry(queue, whole + 1.0)), powered(entry(queue, whole)), (ticks - whole) * steps)
