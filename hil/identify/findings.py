@@ -1,6 +1,6 @@
 """What a fit found, what it could not find, and what it would not use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -77,3 +77,14 @@ class Findings:
 def student(freedom: float) -> float:
     """Standard errors in half a 95 % interval."""
     return float(stdtrit(max(freedom, 1.0), 0.975))
+
+
+def jackknife_error(slopes: Sequence[np.ndarray], misses: Sequence[np.ndarray], gradient: np.ndarray) -> np.ndarray:
+    """The standard error of a least-squares result, from how it shifts when each part of the data is left out."""
+    # The ridge makes the error of a parameter that changes nothing huge, instead of failing.
+    information = sum(part.T @ part for part in slopes) + 1e-12 * np.eye(slopes[0].shape[1])
+    shifts = [
+        gradient @ np.linalg.solve(information - part.T @ part, part.T @ missed)
+        for part, missed in zip(slopes, misses, strict=True)
+    ]
+    return np.asarray(np.sqrt((len(shifts) - 1) * np.var(shifts, axis=0)))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import least_squares
 
-from hil.identify.findings import Estimate, Findings, Undetermined, student
+from hil.identify.findings import Estimate, Findings, Undetermined, jackknife_error, student
 from hil.identify.steps import Step
 from hil.maths.scalar import Scalar
 from hil.physics.actuator import Actuator, Moving, first_order, follow, second_order
@@ -121,11 +121,8 @@ class Response:
         variance = self._variance * gradient @ np.linalg.solve(information, gradient)
         margin = student(len(self.residuals) / 4) * np.sqrt(variance)
         if (count := len(self.steps)) >= 4:
-            shifts = [
-                gradient @ np.linalg.solve(information - part.T @ part, part.T @ misses)
-                for part, misses in zip(self.by_step(slopes), self.by_step(self.residuals), strict=True)
-            ]
-            margin = max(margin, student(count - 1) * np.sqrt((count - 1) * np.var(shifts)))
+            error = jackknife_error(self.by_step(slopes), self.by_step(self.residuals), gradient)
+            margin = max(margin, student(count - 1) * error)
         return Estimate.around(value, margin)
 
     def misfits(self) -> np.ndarray:
