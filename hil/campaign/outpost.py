@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import shutil
 import tempfile
 import threading
@@ -16,9 +17,10 @@ from hil.campaign.parcels import Delivered, unpack
 from hil.grade.measurements import Measured
 from hil.run.watchdog import Watchdog
 from hil.run.workers import WorkerLost, Workers
-from hil.spec.errors import InputError, RigError
+from hil.spec.errors import InputError, RigError, shown
 
 _ABANDONED_AFTER = 60.0  # s without a job; a campaign that is killed cannot say that it has ended
+_LEFT_AT_HOME = re.compile(r"raised (ModuleNotFound|Import|FileNotFound)Error")
 
 
 class Campaign(NamedTuple):
@@ -41,7 +43,10 @@ class LostOnCluster(WorkerLost):
 
 def _carry_out_in_copy(watchdog: Watchdog, delivered: Delivered, *job: Any) -> Measured:
     os.chdir(delivered.cwd)
-    return carry_out(watchdog, delivered.order, *job)
+    measured = carry_out(watchdog, delivered.order, *job)
+    for problem in filter(_LEFT_AT_HOME.search, (measured.fault, *measured.missing.values())):
+        raise InputError(f"{problem}. If that file does not travel with the job, install it there.")  # no failure
+    return measured
 
 
 class _Outpost:
@@ -56,7 +61,9 @@ class _Outpost:
 
     def fly(self, delivered: Delivered, job: bytes) -> Measured | Exception:
         def as_at_home(text: object) -> str:
-            return str(text).replace(f"{delivered.cwd}{os.sep}", "").replace(str(self.root), "")
+            for copy in (f"{delivered.cwd}{os.sep}", self.root, f"{shown(delivered.cwd)}/", shown(self.root)):
+                text = str(text).replace(str(copy), "")
+            return str(text)
 
         try:
             measured = self.workers.submit(_carry_out_in_copy, delivered, *pickle.loads(job)).result()

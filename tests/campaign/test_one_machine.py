@@ -1,0 +1,102 @@
+"""A campaign gives pytest's result, however often it or its workers are killed."""
+
+import os
+import signal
+
+import pytest
+
+from helpers import latest_record, run, write
+
+
+def test_it_grades_as_pytest_does(project):
+    project.scenario(expect={"position_rms": {"max": "1 mm", "vs_baseline": 20}})
+    result = project.run(f"--policy={project.policy}")
+    record = project.record()
+    assert (result.returncode, record["verdict"]) == (1, "fail"), result.stderr
+    assert (record["rig"]["name"], record["rig"]["wire_trials"]) == ("batch", 0)
+    assert "512 of 512 flights" in result.stderr and "hil fly scenarios/hover.yaml" in result.stdout
+    assert (project.folder / "reports/latest/report.html").exists()
+
+    write(project.folder, "rigs/unwired.yaml", {"wire_trials": 0})
+    run(project.folder, "pytest", "scenarios", "--rig=unwired", f"--policy={project.policy}")
+    (ours,), (theirs,) = record["scenarios"], latest_record(project.folder)["scenarios"]
+    assert [(c["verdict"], c["trial"]) for c in ours["checks"]] == [
+        (c["verdict"], c["trial"]) for c in theirs["checks"]
+    ]
+    for key in ("policy", "baseline", "interval"):
+        assert ours["metrics"]["position_rms"][key] == pytest.approx(theirs["metrics"]["position_rms"][key], 1e-4)
+
+
+def _killed_midway(project, wait_for):
+    """With the baseline's four chunks kept, and two of the policy's."""
+    project.hold.touch()
+    campaign = project.start(f"--policy={project.policy}", "--workers=1")
+    wait_for(lambda: len(project.flown()) == 3 and len(list(project.folder.rglob("*.part"))) == 6)
+    campaign.kill()
+    project.finish(campaign)
+    project.hold.unlink()
+    project.forget_flown()
+    return list(project.folder.rglob("*.part"))
+
+
+def test_it_goes_on_after_a_kill_and_redoes_a_damaged_part(project, wait_for):
+    parts = _killed_midway(project, wait_for)
+    newest = max(parts, key=lambda part: part.stat().st_mtime_ns)
+    newest.write_bytes(newest.read_bytes()[:-1000])
+    resumed = project.run(f"--policy={project.policy}", "--workers=2")
+    assert (resumed.returncode, len(project.flown())) == (0, 3), resumed.stderr
+    assert "320 of them kept from before" in resumed.stderr
+    assert not list(project.folder.rglob("*.part"))
+
+    result = project.result()
+    project.run(f"--policy={project.policy}", "--workers=1")
+    assert (project.result(), len(project.flown())) == (result, 3 + 4)
+
+
+def test_changed_inputs_reuse_no_part(project, wait_for):
+    _killed_midway(project, wait_for)
+    assert "kept from before" not in project.run(f"--policy={project.policy}", "--hil-seed=2").stderr
+    with (project.folder / "policy/noting.py").open("a") as module:
+        print("CHANGED = True", file=module)
+    project.forget_flown()
+    assert "256 of them kept from before" in project.run(f"--policy={project.policy}").stderr  # the baseline's
+    assert len(project.flown()) == 4
+
+
+def test_a_killed_worker_costs_only_its_chunk(project, wait_for):
+    project.hold.touch()
+    campaign = project.start(f"--policy={project.policy}", "--workers=1")
+    wait_for(lambda: len(project.flown()) == 3)
+    os.kill(project.flown()[-1], signal.SIGKILL)
+    project.hold.unlink()
+    result = project.finish(campaign)
+    assert (result.returncode, len(project.flown())) == (0, 5), result.stdout
+    assert project.record()["scenarios"][0]["trials"] == 256
+
+
+@pytest.mark.parametrize("file", ["policy/noting.py", "metrics.py"])
+def test_a_file_that_changes_midway_is_no_pass(project, wait_for, file):
+    project.hold.touch()
+    campaign = project.start(f"--policy={project.policy}", "--workers=1")
+    wait_for(lambda: len(project.flown()) == 3)
+    with (project.folder / file).open("a") as module:
+        print("CHANGED = True", file=module)
+    project.hold.unlink()
+    result = project.finish(campaign)
+    assert (result.returncode, project.record()["verdict"]) == (1, "rig_error")
+    assert "changed during the campaign" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--policy=pd", "--checkpoints=."], "not both"),
+        (["--checkpoints=scenarios"], "no .onnx or .pt2 files in scenarios"),
+        (["--scheduler="], "--scheduler is empty"),
+        (["--trials=0"], "out of range"),
+        (["--vehicle=omav"], "no scenario fits"),
+    ],
+)
+def test_bad_input_is_said_before_anything_flies(project, arguments, message):
+    result = project.run(*arguments)
+    assert result.returncode == 2 and message in result.stderr and "flights" not in result.stderr
