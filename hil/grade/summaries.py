@@ -74,8 +74,10 @@ def _histogram(flight: Flight, name: str, start: float, end: float, bins: int) -
         flying = time[ticks, None] < np.where(flight.crashed, flight.end_time - 1e-4, np.inf)
         sampled = np.where(flying, sampled, np.nan)
     width = (end - start) / bins
-    places = np.clip((sampled[np.isfinite(sampled)] - start) / width, 0, bins - 1)
-    return Histogram(start, width, np.bincount(places.astype(np.intp), minlength=bins))
+    places = (sampled if np.isfinite(sampled.sum()) else sampled[np.isfinite(sampled)]).ravel(order="K")
+    places -= start  # in place, on what is a copy already
+    places /= width
+    return Histogram(start, width, np.bincount(places.clip(0, bins - 1, out=places).astype(np.intp), minlength=bins))
 
 
 def commands_of(flight: Flight, vehicle: Vehicle) -> dict[str, Histogram]:

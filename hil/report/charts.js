@@ -2,7 +2,7 @@
 const INK = "#1c2330", GRID = "#e9ecf0";
 const AXIS = { gridcolor: GRID, zerolinecolor: "#b8bfc9", automargin: true, exponentformat: "none" };
 const UPRIGHT = { xref: "x", yref: "paper", y0: 0, y1: 1 };
-const label = (words) => ({ text: plain(words), standoff: 6 });
+const label = (words) => ({ text: plain(words), standoff: 6, font: { size: 12 } });
 const baseLayout = () => ({
   font: { family: "system-ui, sans-serif", size: 11, color: INK },
   legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0 },

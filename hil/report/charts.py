@@ -10,7 +10,7 @@ from hil.flight import Flight
 from hil.flight.packing import unpack
 from hil.grade.checks import ratio_text
 from hil.grade.tracking import Tracking
-from hil.report.summary import Entry, counted, verdict_of_checks
+from hil.report.summary import LABELS, Entry, counted, verdict_of_checks
 from hil.report.text import shortened
 from hil.spec.units import UNITS
 
@@ -120,6 +120,8 @@ def _ratio(scenario: Entry, name: str) -> Interval:
     verdict = verdict_of_checks(c for c in scenario["checks"] if (c["name"], c["kind"]) == (name, "vs_baseline"))
     value, low, high = (x if x and x > 0 else None for x in numbers)  # zero has no place on a log axis
     subject, short_name = (shortened(part, _LONGEST_NAME) for part in (scenario["id"], name))
+    if scenario["verdict"] != "pass":  # a good ratio must not read as a pass
+        subject += f" ({LABELS[scenario['verdict']]})"
     return Interval(subject, short_name, verdict, text, value, low, high, [limit] if limit else [])
 
 

@@ -14,7 +14,7 @@ function expanded(tree) {
 }
 
 const { drawings, markers } = JSON.parse(await unzipped("data"));
-const PAPER = { chart: 340, intervals: 700, frame: 150, panel: 50, row: 15, height: 900 }; // px
+const PAPER = { chart: 340, intervals: 700, frame: 150, panel: 70, row: 15, height: 900 }; // px
 const narrow = matchMedia("screen and (max-width: 700px)"), replays = new Map();
 const drawable = [...document.querySelectorAll("[data-chart], [data-intervals], [data-replay]")];
 const isOpen = (element) => !element.closest("details:not([open])");
