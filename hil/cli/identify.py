@@ -5,7 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
-app = typer.Typer(help="Measure a vehicle's parameters from bench data.", no_args_is_help=True, rich_markup_mode=None)
+from hil.cli.likeness import CommandMeaning, FlownVehicle, Mapping, MotorOrder
+from hil.spec.errors import InputError
+
+app = typer.Typer(
+    help="Measure a vehicle's parameters on a bench or in flight.", no_args_is_help=True, rich_markup_mode=None
+)
 
 _MAPPING = "A column by name or number, as QUANTITY=COLUMN:UNIT. Repeat it for each of: "
 Write = Annotated[Path | None, typer.Option(help="A vehicle file to put the result into. Its comments stay.")]
@@ -85,3 +90,39 @@ def inertia(
     loaded, empty = Hanging(mass, period, file), Hanging(platform_mass, platform_period, platform_log)
     output = Output(out if plot else None, write, [], as_json)
     print(identify_inertia(loaded, empty, radius, length, swings, column or [], axis, output))
+
+
+@app.command()
+def flight(
+    files: Annotated[list[Path], typer.Argument(help="Logs of one vehicle, with its pose and motor commands.")],
+    vehicle: FlownVehicle,
+    mapping: Mapping = None,
+    motors: MotorOrder = None,
+    command: CommandMeaning = None,
+    write: Write = None,
+    keep: Keep = None,
+    vary: Annotated[Path | None, typer.Option(help="A new file of the intervals, for a scenario to extend.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Judge the file as given, in a run for hil gate.")] = False,
+    unchecked: Annotated[list[str] | None, typer.Option(help="What --check leaves out, such as inertia_z.")] = None,
+    reports: Annotated[Path, typer.Option("--hil-reports", "--reports", help="For that run.")] = Path("reports"),
+    out: Out = _PLOTS,
+    plot: Plot = True,
+    as_json: AsJson = False,
+) -> None:
+    """Fit thrust, lag, drag and inertia to recorded flights, and predict each flight from a fit to the others.
+
+    With --check, exits with 1 unless the vehicle file matches the flights.
+
+    Example: hil identify flight a.csv b.csv c.csv --vehicle=crazyflie
+
+    From PX4: hil identify flight a.ulg b.ulg --vehicle=x500 --motors=1,4,2,3 --command=speed --check
+    """
+    if unchecked and not check:
+        raise InputError("--unchecked is only for --check. Add that, or leave it out.")
+    from hil.cli.identify_flight import Checking, identify_flights
+    from hil.identify.commands import Output
+    from hil.identify.flight.motors import Motors
+
+    checking = Checking(reports, unchecked or []) if check else None
+    output = Output(out if plot else None, write, keep or [], as_json)
+    raise typer.Exit(identify_flights(files, vehicle, mapping, Motors(motors, command), vary, checking, output))

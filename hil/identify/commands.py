@@ -1,5 +1,6 @@
 """From the files and figures that a user gives to a fit, its plot, the vehicle file and a summary."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ class Hanging(NamedTuple):
 
 
 @contextmanager
-def _blaming(file: Path) -> Iterator[None]:
+def blaming(file: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -50,7 +51,9 @@ def _deliver(fit: Findings, part: str, plot: Path | None, output: Output) -> str
         from hil.identify.vehicle_file import update_vehicle
 
         written = update_vehicle(output.vehicle, part, fit, output.keep)
-    return (summary.as_json if output.as_json else summary.as_text)(fit, plot, written)
+    if output.as_json:
+        return json.dumps(summary.as_data(fit, plot, written), allow_nan=False)
+    return summary.as_text(fit, plot, written, {})
 
 
 def _plot_file(log: Path, output: Output) -> Path | None:
@@ -60,7 +63,7 @@ def _plot_file(log: Path, output: Output) -> Path | None:
 def identify_rotor(file: Path, columns: list[str], output: Output) -> str:
     found, notes = stand.read_rotor(file, columns)
     log = RotorLog(**found)
-    with _blaming(file):
+    with blaming(file):
         fit = fit_rotor(log)
     fit.notes += notes
     if plot := _plot_file(file, output):
@@ -72,7 +75,7 @@ def identify_rotor(file: Path, columns: list[str], output: Output) -> str:
 
 def identify_servo(file: Path, columns: list[str], output: Output) -> str:
     log = ServoLog(*stand.read_servo(file, columns))
-    with _blaming(file):
+    with blaming(file):
         fit = fit_servo(log)
     if plot := _plot_file(file, output):
         from hil.identify.plots import write_servo_plot
@@ -124,7 +127,7 @@ def identify_inertia(
             )
         if hanging.log:
             time, values = stand.read_swing(hanging.log, columns)
-            with _blaming(hanging.log):
+            with blaming(hanging.log):
                 swing = time_swing(time, values)
             logs["empty platform" if prefix else "with the vehicle"], period = (time, values, swing), swing.period
         else:

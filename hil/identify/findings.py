@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from hil.grade.outcome import Verdict
+
 WIDEST = 0.3  # a half-interval beyond this share of the value says too little to be used
 
 
@@ -24,6 +26,11 @@ class Estimate(NamedTuple):
 
     def covering(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value, min(self.low, other.low), max(self.high, other.high))
+
+    def against(self, expected: float, margin: float) -> Verdict:
+        if expected - margin <= self.low and self.high <= expected + margin:
+            return "pass"
+        return "fail" if self.high < expected - margin or self.low > expected + margin else "inconclusive"
 
     @property
     def vague(self) -> bool:

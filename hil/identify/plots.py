@@ -25,7 +25,7 @@ def _panels(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
     return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
 
 
-def _save(figure: Figure, file: Path) -> None:
+def save(figure: Figure, file: Path) -> None:
     for axes in figure.axes:
         if not axes.lines:
             axes.set_axis_off()
@@ -96,7 +96,7 @@ def write_rotor_plot(log: RotorLog, fit: RotorFit, file: Path) -> None:
         axes.set(xlabel=_LABELS["throttle"], ylabel=_LABELS["speed"])
     if fit.response:
         _steps(next(fits), fit.response)
-    _save(figure, file)
+    save(figure, file)
 
 
 def write_servo_plot(log: ServoLog, fit: ServoFit, file: Path) -> None:
@@ -104,7 +104,7 @@ def write_servo_plot(log: ServoLog, fit: ServoFit, file: Path) -> None:
     _history(history, log.time, np.degrees(log.angle), "angle (deg)")
     if fit.response:
         _steps(steps, fit.response)
-    _save(figure, file)
+    save(figure, file)
 
 
 def write_swing_plot(swings: dict[str, tuple[np.ndarray, np.ndarray, Swing]], file: Path) -> None:
@@ -113,4 +113,4 @@ def write_swing_plot(swings: dict[str, tuple[np.ndarray, np.ndarray, Swing]], fi
     for axes, (name, (time, values, swing)) in zip(grid[:, 0], swings.items(), strict=True):
         _history(axes, time, values, name)
         axes.plot(swing.time, swing.fitted, color=_FIT, linewidth=0.7, label=f"period {swing.period.value:.4f} s")
-    _save(figure, file)
+    save(figure, file)

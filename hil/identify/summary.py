@@ -1,16 +1,19 @@
 """A fit as text for people, or as JSON."""
 
-import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from hil.identify.findings import Estimate, Findings
 from hil.spec.errors import shown
 
 # In the order shown.
-_UNITS = {
+UNITS = {
     "C_T": "N/(rad/s)²",
+    "thrust_coefficient": "N/(rad/s)²",
+    "command_exponent": "",
+    "voltage_exponent": "",
     "C_M": "N m/(rad/s)²",
     "speed_constant": "rad/s",
     "speed_offset": "rad/s",
@@ -22,7 +25,10 @@ _UNITS = {
     "lag": "s",
     "lag_down": "s",
     "delay": "s",
-    "inertia": "kg m²",
+    "drag": "N s²/(rad m)",
+    "drag_area": "m²",
+    "inflow": "",
+    **dict.fromkeys(("inertia", "inertia_x", "inertia_y", "inertia_z"), "kg m²"),
     "period": "s",
     "platform_period": "s",
 }
@@ -30,19 +36,20 @@ _ALSO = {"speed_constant": (30 / math.pi, "rpm"), "max_speed": (30 / math.pi, "r
 
 
 def _line(name: str, found: Estimate) -> str:
-    scale, unit = (1000, "ms") if name in ("lag", "lag_down", "delay") else (1, _UNITS[name])
+    scale, unit = (1000, "ms") if name in ("lag", "lag_down", "delay") else (1, UNITS[name])
     figures = 5 if found.high - found.low < 0.005 * abs(found.value) else 4
     value, low, high = (f"{scale * part:.{figures}g}" for part in found)
     also = f" = {found.value * _ALSO[name][0]:.5g} {_ALSO[name][1]}" if name in _ALSO else ""
-    return f"{name:<16}{f'{value} {unit}{also}':<30}{low} to {high}"
+    return f"{name:<20}{f'{value} {unit}{also}':<30}{low} to {high}"
 
 
-def as_text(fit: Findings, plot: Path | None, written: Mapping[str, str]) -> str:
-    lines = [f"{'':<16}{'value':<30}95 % interval"]
-    lines += [_line(name, fit.estimates[name]) for name in _UNITS if name in fit.estimates]
+def as_text(fit: Findings, plot: Path | None, written: Mapping[str, str], more: Mapping[str, list[str]]) -> str:
+    lines = [f"{'':<20}{'value':<30}95 % interval"]
+    lines += [_line(name, fit.estimates[name]) for name in UNITS if name in fit.estimates]
     sections = {
         "Undetermined": fit.gaps,
         "Readings left out": fit.omissions,
+        **more,
         "Notes": fit.notes,
         "Written": [f"{key}: {value}" for key, value in written.items()],
     }
@@ -51,16 +58,15 @@ def as_text(fit: Findings, plot: Path | None, written: Mapping[str, str]) -> str
     return "\n".join(lines + ([f"\nPlot: {shown(plot)}"] if plot else []))
 
 
-def as_json(fit: Findings, plot: Path | None, written: Mapping[str, str]) -> str:
-    result = {
+def as_data(fit: Findings, plot: Path | None, written: Mapping[str, str]) -> dict[str, Any]:
+    return {
         **{name: found.value for name, found in fit.estimates.items()},
         **dict.fromkeys(fit.undetermined),
         "intervals": {name: [found.low, found.high] for name, found in fit.estimates.items()},
-        "units": {name: _UNITS[name] for name in fit.estimates},
+        "units": {name: UNITS[name] for name in fit.estimates},
         "undetermined": fit.undetermined,
         "rejected": fit.rejected,
         "notes": fit.notes,
         "plot": shown(plot) if plot else None,
         "written": written,
     }
-    return json.dumps(result, allow_nan=False)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hil.identify.findings import Findings
+from hil.identify.flight.parameters import PATHS
 from hil.identify.rewrite import with_value
 from hil.records.run import write_atomically
 from hil.spec import document
@@ -55,10 +56,17 @@ def _servo(fit: Findings, vehicle: Vehicle) -> Changes:
     return changes
 
 
+def _flight(fit: Findings, vehicle: Vehicle) -> Changes:
+    """A flight is fitted with the file's own order of response, so no key is taken back."""
+    units = {"lag": "s", "lag_down": "s", "frequency": "rad/s"}
+    found = {name: estimate.value for name, estimate in fit.estimates.items() if name in PATHS}
+    return {PATHS[name]: _written(value, units.get(name, "")) for name, value in found.items()}
+
+
 def _changes(part: str, fit: Findings, vehicle: Vehicle) -> Changes:
     if part.startswith("inertia."):
         return {part: _written(moment.value)} if (moment := fit.estimates.get("inertia")) else {}
-    return {"rotor": _rotor, "servo": _servo}[part](fit, vehicle)
+    return {"rotor": _rotor, "servo": _servo, "flight": _flight}[part](fit, vehicle)
 
 
 def _as_yaml(value: Any) -> str:
@@ -66,7 +74,7 @@ def _as_yaml(value: Any) -> str:
 
 
 def update_vehicle(file: Path, part: str, fit: Findings, keep: Collection[str] = ()) -> Changes:
-    """`part` is rotor, servo, or inertia.x, y or z.
+    """`part` is rotor, servo, flight, or inertia.x, y or z.
 
     Changes this file only, never one that it extends, and only if the vehicle stays valid.
     """

@@ -92,6 +92,8 @@ class Scenario(Model):
                 "the first setpoint is where the flight starts. Give 'at: 0 s' and a 'position'.", "setpoint", 0
             )
         for index, (before, point) in enumerate(itertools.pairwise(self.setpoint), start=1):
+            if before.recorded:
+                raise FieldError("nothing can follow recorded setpoints. Make them the last entry.", "setpoint", index)
             if point.at <= before.at or point.at < before.end - 1e-9:
                 until = display(before.end, "time")
                 raise FieldError(f"the setpoint before lasts until {until}. Start later.", "setpoint", index, "at")
@@ -102,6 +104,8 @@ class Scenario(Model):
         for index, point in enumerate(self.setpoint):
             if point.path and point.at + point.path.period > self.duration:
                 raise FieldError(f"the flight ends at {end}, before one lap. Lengthen it.", "setpoint", index, "path")
+            if self.track == "attitude" and point.recorded:
+                raise FieldError("these are positions. Remove 'track: attitude'.", "setpoint", index, "recorded")
             if self.track == "attitude" and point.position and point.position[:2] != first.position[:2]:
                 message = "under 'track: attitude' the vehicle drifts, so only the height can change. Keep x and y."
                 raise FieldError(message, "setpoint", index, "position")

@@ -12,7 +12,7 @@ from hil.maths.scalar import GRAVITY, Scalar, wrap
 from hil.maths.tree import map_leaves
 from hil.maths.vector import UP, ZERO, Vec3, each
 from hil.spec.errors import FieldError
-from hil.spec.model import Angle, Model, Period, Position, Size, Time
+from hil.spec.model import Angle, Model, Period, Position, Size, Time, Triple, vector
 from hil.spec.signals import Setpoint
 
 _NUDGE = 1e-3  # s, for derivatives
@@ -46,6 +46,38 @@ class Figure(Model):
         return self.laps * self.period + self.ramp
 
 
+class Recorded(Model):
+    """Setpoints at even times, joined by straight lines. Nothing is fed forward but what is listed."""
+
+    every: Period
+    position: Annotated[tuple[Position, ...], Field(min_length=2)]
+    yaw: tuple[Angle, ...] | None = None
+    velocity: tuple[Annotated[Triple, vector("speed", low=-100, high=100)], ...] | None = None
+    acceleration: tuple[Annotated[Triple, vector("acceleration", low=-100, high=100)], ...] | None = None
+
+    @model_validator(mode="after")
+    def _equally_long(self) -> Self:
+        for name in ("yaw", "velocity", "acceleration"):
+            if (entries := getattr(self, name)) is not None and len(entries) != len(self.position):
+                raise FieldError(f"give one for each of the {len(self.position)} positions, not {len(entries)}.", name)
+        return self
+
+    def _between(self, values: Sequence[Scalar], elapsed: Scalar, outside: float | None = None) -> Scalar:
+        return np.interp(elapsed + _SAME_TIME, self.every * np.arange(len(values)), values, outside, outside)
+
+    def moved(self, elapsed: Scalar) -> "Pose":
+        """From the first entry."""
+        position = each(lambda *values: self._between(values, elapsed) - values[0], *self.position)
+        return Pose(position, UP * (self._between(self.yaw, elapsed) - self.yaw[0]) if self.yaw else ZERO)
+
+    def fed_forward(self, elapsed: Scalar) -> list[Vec3]:
+        """Velocity and acceleration."""
+        return [
+            each(lambda *values: self._between(values, elapsed, 0.0), *entries) if entries else ZERO
+            for entries in (self.velocity, self.acceleration)
+        ]
+
+
 class Waypoint(Model):
     """From `at` on, go here: at once, or smoothly `over` a time. What is left out stays as it was."""
 
@@ -56,6 +88,7 @@ class Waypoint(Model):
     pitch: Angle | None = None
     yaw: Angle | None = None
     path: Figure | None = None
+    recorded: Recorded | None = None
 
     @property
     def end(self) -> float:
@@ -122,6 +155,9 @@ class Reference:
             if point.path:
                 figure = _figure(point.path, elapsed)
                 position, angles = position + figure.position, angles + figure.angles
+            if point.recorded:
+                moved = point.recorded.moved(time - point.at)
+                position, angles = position + moved.position, angles + moved.angles
             previous = target
         return Pose(position, angles)
 
@@ -130,6 +166,10 @@ class Reference:
         poses = [self._pose(times[:, None], _NUDGE * k) for k in range(-2, 3)]
         places = [pose.position for pose in poses]
         accelerations = [(places[k - 1] + places[k + 1] - places[k] * 2.0) / _NUDGE**2 for k in (1, 2, 3)]
+        velocity, last = (places[3] - places[1]) / (2 * _NUDGE), self._waypoints[-1]
+        if last.recorded:
+            listed_velocity, listed_acceleration = last.recorded.fed_forward(times[:, None] - last.at)
+            velocity, accelerations = velocity + listed_velocity, [one + listed_acceleration for one in accelerations]
         attitudes: list[Quat] = [
             from_thrust_axis(acceleration + UP * GRAVITY, wrap(pose.angles.z))
             if self._leans
@@ -137,5 +177,5 @@ class Reference:
             for pose, acceleration in zip(poses[1:4], accelerations, strict=True)
         ]
         rates = (attitudes[0].inverse() @ attitudes[2]).rotation_vector() / (2 * _NUDGE)
-        setpoint = Setpoint(places[2], (places[3] - places[1]) / (2 * _NUDGE), accelerations[1], attitudes[1], rates)
+        setpoint = Setpoint(places[2], velocity, accelerations[1], attitudes[1], rates)
         return map_leaves(lambda leaf: np.asarray(leaf, np.float32), setpoint)

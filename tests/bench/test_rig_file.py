@@ -2,7 +2,6 @@ import pytest
 
 from helpers import ROOT, make_case
 from hil.identify.rotor import Estimate
-from hil.run.bench.comparison import verdict_of
 from hil.run.harness import Harness
 from hil.run.options import Options
 from hil.run.station import Unfit
@@ -58,4 +57,4 @@ def test_the_shipped_rig_flies_only_what_it_names_and_only_on_its_emulator():
     [(96, 104, "pass"), (94, 96, "inconclusive"), (90, 110, "inconclusive"), (90, 94, "fail"), (106, 107, "fail")],
 )
 def test_only_an_interval_that_is_wholly_within_the_tolerance_passes(low, high, verdict):
-    assert verdict_of(Estimate((low + high) / 2, low, high), 100, 5) == verdict
+    assert Estimate((low + high) / 2, low, high).against(100, 5) == verdict

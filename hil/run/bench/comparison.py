@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hil.grade.outcome import Check, Verdict
-from hil.identify.rotor import LOADS, Estimate, RotorFit
+from hil.identify.rotor import LOADS, RotorFit
 from hil.spec.bench import Bench, rotor_values
 from hil.spec.document import Section, place_of
 from hil.spec.units import display
@@ -28,12 +28,6 @@ def _shown(name: str, value: float) -> str:
 
 def _margin(name: str, expected: float, settings: Bench) -> float:
     return float(getattr(settings.tolerances, name) * (1.0 if name == "delay" else expected))
-
-
-def verdict_of(found: Estimate, expected: float, margin: float) -> Verdict:
-    if expected - margin <= found.low and found.high <= expected + margin:
-        return "pass"
-    return "fail" if found.high < expected - margin or found.low > expected + margin else "inconclusive"
 
 
 def value_entries(fit: RotorFit | None, vehicle: Vehicle, settings: Bench) -> dict[str, dict[str, Any]]:
@@ -75,7 +69,7 @@ def rotor_checks(
         limit = f"within {within} of {_shown(name, expected)}"
         verdict: Verdict = "inconclusive"
         if found := fit.estimates.get(name):
-            verdict = verdict_of(found, expected, margin)
+            verdict = found.against(expected, margin)
             seen = f"{_shown(name, found.value)}, between {_shown(name, found.low)} and {_shown(name, found.high)}"
         else:
             seen = f"not measured: {fit.undetermined[name]} If this stand cannot, list it under bench.unchecked."

@@ -1,0 +1,1 @@
+"""Fits a vehicle file to recorded flights, and measures how well the simulator then predicts them."""

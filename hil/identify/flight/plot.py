@@ -1,0 +1,48 @@
+"""The fitted accelerations beside the recorded ones, and how each prediction's error grows."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hil.identify.flight.parameters import AXES
+from hil.identify.flight.prediction import GIVEN, Prediction
+from hil.identify.flight.study import Study
+from hil.identify.flight.track import TICK
+from hil.identify.plots import save
+
+_COLOURS = ("#0b63c5", "#146c36", "#b3261e")
+_MOST_FLIGHTS = 6
+
+
+def _errors(axes: Axes, prediction: Prediction) -> None:
+    ahead = TICK * np.arange(1, len(prediction.guess))
+    axes.semilogy(ahead, 1000 * prediction.guess[1:], color="black", label="constant velocity")
+    for (key, given), colour in zip(GIVEN.items(), _COLOURS, strict=True):
+        axes.semilogy(ahead, 1000 * prediction.errors[key]["fitted"][1:], color=colour, label=given.label)
+        axes.semilogy(ahead, 1000 * prediction.errors[key]["unfitted"][1:], "--", color=colour, linewidth=0.8)
+    axes.set(xlabel="time ahead (s); dashed is the unfitted file", ylabel="position error, RMS (mm)", ylim=(0.1, 1e5))
+    axes.grid(alpha=0.3)
+
+
+def write_plot(study: Study, file: Path) -> None:
+    flights, held_out = study.flights[:_MOST_FLIGHTS], [*study.held_out.items()][:_MOST_FLIGHTS]
+    figure = Figure(figsize=(max(12, 5 * len(flights)), 13), layout="constrained")
+    above, below = figure.subfigures(2, height_ratios=[2.6, 1])
+    grid = above.subplots(len(AXES), len(flights), sharex="col", sharey="row", squeeze=False)
+    source, times, recorded, modelled = study.fit.curves
+    for number, (name, column) in enumerate(zip(flights, grid.T, strict=True)):
+        own = source == number
+        for row, (axes, axis) in enumerate(zip(column, AXES, strict=True)):
+            for label, values, colour in (("recorded", recorded, _COLOURS[0]), ("fitted", modelled, "black")):
+                if lines := axes.plot(times[:, own], values[row][:, own], color=colour, linewidth=0.8):
+                    lines[0].set_label(label if row == 0 else "")
+            unit, share = "m/s²" if row < 3 else "rad/s²", study.fit.explained[axis]
+            axes.set(ylabel=f"{axis} ({unit})\n{100 * share:.0f} % explained", xlabel="time (s)")
+            axes.label_outer()
+        column[0].set_title(name, parse_math=False)
+    for number, (name, prediction) in enumerate(held_out, 1):
+        _errors(axes := below.add_subplot(1, len(held_out), number), prediction)
+        axes.set_title(f"held out: {name}", parse_math=False)
+    save(figure, file)

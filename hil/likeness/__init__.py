@@ -1,0 +1,1 @@
+"""Sets the simulator, or a policy, beside a recorded flight."""
