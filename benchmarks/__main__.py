@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from benchmarks import library, whole_run
 from benchmarks.campaign import campaign
+from benchmarks.exploring import envelope, search
 from benchmarks.nightly import index, nights
 from benchmarks.realtime import endurance, real_time
 from benchmarks.report import report
@@ -83,18 +84,11 @@ def main_job(peers: str) -> Iterator[Row]:
 
 
 def main() -> int:
-    parts = {
-        part.__name__: part
-        for part in (batches, single, wire, main_job, real_time, pose_relay, report, index, nights, endurance, campaign)
-    }
+    quick = (batches, single, wire, main_job, real_time, pose_relay, report, index, envelope)
+    parts = {part.__name__: part for part in (*quick, endurance, nights, search, campaign)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/requirements.txt")
-    parser.add_argument(
-        "--only",
-        nargs="+",
-        choices=parts,
-        default=[name for name in parts if name not in ("nights", "endurance", "campaign")],
-    )
+    parser.add_argument("--only", nargs="+", choices=parts, default=[part.__name__ for part in quick])
     options, rows = parser.parse_args(), []
     for name in options.only:
         print(f"measuring {name}", file=sys.stderr)

@@ -87,7 +87,7 @@ def alarm_rates(pool: Entry, other: Entry, count: int = NIGHTS) -> dict[str, flo
 
 def nights(peers: str) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        rates = {name: 100 * rate for name, rate in alarm_rates(*_pools(Path(folder))).items()}
+        rates = {name: 100 * float(rate) for name, rate in alarm_rates(*_pools(Path(folder))).items()}
     for name in ("same policy", "as good a policy"):
         yield Row(f"Alarms in {NIGHTS} nights: {name}", f"{rates[name]:g} %", "at most 2 %", rates[name] <= 2)
     for name, what in (("10 % worse", "10 % worse in one scenario"), ("drift", "2 % a night, within a week")):

@@ -19,7 +19,9 @@ jobs:
         with: {path: reports, key: "reports-${{ github.run_id }}", restore-keys: reports-}
       - run: hil nightly
       - if: always()
-        run: hil report reports/latest --markdown=summary.md && cat summary.md >> "$GITHUB_STEP_SUMMARY"
+        run: |
+          hil report reports/latest --format=markdown --out=summary || true
+          cat summary/report.md >> "$GITHUB_STEP_SUMMARY"
       - if: always()
         uses: actions/cache/save@v4
         with: {path: reports, key: "reports-${{ github.run_id }}"}

@@ -22,7 +22,7 @@ from hil.run.stations import station_of
 from hil.run.workers import WorkerLost, Workers, available_cores
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
-from hil.spec.errors import InputError
+from hil.spec.errors import InputError, RigError
 from hil.spec.rig import read_rig
 
 _MAX_WORKERS = 16
@@ -76,7 +76,10 @@ class Harness:
         drawn = match.case.trials(self.options.seed, trials)
         try:
             if self.station.flies_all(match, side):
-                return self.station.fly(match, side, drawn, None).flight
+                flown = self.station.fly(match, side, drawn, None)
+                if flown.upset and not flown.flight.until(flown.upset.time).crashed[0]:
+                    raise RigError(f"the rig spoiled the flight at {flown.upset.time:.2f} s: {flown.upset.cause}")
+                return flown.flight
             return self.workers.submit(jobs.fly, match, side, drawn).result()
         except WorkerLost as lost:
             raise InputError(f"{getattr(match, side).name} {lost}. Fix it.") from None
