@@ -22,7 +22,7 @@ Form = Literal["wxyz", "xyzw", "euler", "matrix_rows", "matrix_columns", "rotati
 COMMANDED_SIZES = {"wxyz": 4, "xyzw": 4, "euler": 3, "rotation_vector": 3}
 ATTITUDE_SIZES = {**COMMANDED_SIZES, "matrix_rows": 9, "matrix_columns": 9, "vee": 3}
 PREVIEWED = ("position_setpoint", "velocity_setpoint", "position_error", "velocity_error")
-NOT_OBSERVED = ("voltage", "shaft_power", "force_efficiency", "impact_speed")
+NOT_OBSERVED = ("motor_command", "voltage", "shaft_power", "force_efficiency", "impact_speed")
 INPUTS = [name for name in SIGNALS if name not in NOT_OBSERVED]
 
 
