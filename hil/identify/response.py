@@ -67,7 +67,7 @@ class Response:
     slopes: np.ndarray  # of the residuals, by each parameter
 
     @classmethod
-    def fit(cls, steps: list[Step], guess: Parameters) -> Self:
+    def fit(cls, steps: list[Step], guess: Parameters, fixed: Parameters | None = None) -> Self:
         rise = float(np.median([step.rise for step in steps]))
         units = np.array([rise if name == "delay" else value for name, value in guess.items()])
         # The optimiser judges convergence in absolute terms.
@@ -79,7 +79,8 @@ class Response:
 
         def residuals(scaled: np.ndarray) -> np.ndarray:
             # A batch costs no more than one run, so the slopes come with it.
-            batch = _residuals(steps, [named(row) for row in [scaled, *(scaled + _NUDGE * np.eye(len(units)))]]) / size
+            rows = [scaled, *(scaled + _NUDGE * np.eye(len(units)))]
+            batch = _residuals(steps, [{**named(row), **(fixed or {})} for row in rows]) / size
             latest[scaled.tobytes()] = (batch[1:] - batch[0]).T / _NUDGE
             return batch[0]
 

@@ -13,6 +13,8 @@ from hil.identify.response import TOO_VAGUE, Parameters, Response, second_order_
 from hil.identify.steps import Step, find_steps
 from hil.spec.errors import InputError
 
+_TOLD_APART = 0.08  # of the bandwidth
+
 
 class ServoLog(NamedTuple):
     time: np.ndarray
@@ -53,11 +55,25 @@ def _with_or_without_limit(steps: list[Step], fit: ServoFit) -> Response:
     return unlimited
 
 
+def _is_confused(response: Response) -> bool:
+    """Whether steps of one size fit about as well with another bandwidth and rate limit."""
+    steps, bandwidth = response.steps, response.estimate(_bandwidth)
+    sizes = [abs(step.size) for step in steps]
+    if max(sizes) >= 2 * min(sizes):
+        return False
+    if "rate_limit" in response.parameters:
+        return bandwidth.high > (1 + _TOLD_APART) * bandwidth.value
+    curves = zip(steps, response.curves(), strict=True)
+    peak = max(np.max(abs(np.diff(curve) / np.diff(step.time))) for step, curve in curves)
+    rivals = (Response.fit(steps, response.parameters, {"rate_limit": share * peak}) for share in (0.95, 0.9, 0.85))
+    return any(
+        _bandwidth(rival.parameters) > (1 + _TOLD_APART) * bandwidth.value and not response.clearly_beats(rival, 0.0)
+        for rival in rivals
+    )
+
+
 def _fit(steps: list[Step], fit: ServoFit) -> None:
     response = fit.response = _with_or_without_limit(steps, fit)
-    sizes = [abs(step.size) for step in response.steps]
-    if max(sizes) < 2 * min(sizes):
-        fit.notes.append("Steps of one size can confuse bandwidth with rate limit, beyond the intervals. Mix sizes.")
     limit = response.parameters.get("rate_limit", math.inf)
     vague = any(response.estimate(itemgetter(name)).vague for name in ("frequency", "damping"))
     if vague and all(_rate(step) > 0.7 * limit for step in response.steps):
@@ -72,6 +88,14 @@ def _fit(steps: list[Step], fit: ServoFit) -> None:
             response = fit.response = first
             fit.give_up("a first-order lag fits as well as a second order.", "frequency", "damping")
     response.require_resolved(1 / _bandwidth(response.parameters), "angle")
+    if _is_confused(response):
+        why = "with steps of one size, a slow servo looks like a quick one at its rate limit. Mix small and large ones."
+        fit.give_up(why, "bandwidth", "rate_limit", *response.parameters)
+        # Large steps spend so long at the limit that it shows whatever the bandwidth is.
+        if "rate_limit" in response.parameters and limit < 0.2 * _bandwidth(response.parameters) * abs(steps[0].size):
+            del fit.undetermined["rate_limit"]
+            fit.accept("rate_limit", response.estimate(itemgetter("rate_limit")), TOO_VAGUE)
+        return
     fit.accept("bandwidth", response.estimate(_bandwidth), TOO_VAGUE)
     response.report(fit)
 

@@ -1,6 +1,6 @@
 """Shadow mode: a controller is fed recorded states, and its commands move nothing."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,21 +8,23 @@ from hil.control.chain import Chain, PilotFault, complete
 from hil.control.estimator import Estimate, Estimator, Filter
 from hil.control.nominal import Nominal
 from hil.control.policy import Controller, rate_of
-from hil.identify.flight.track import covered, held, longest, motion_at, require, sampled
+from hil.identify.flight.track import clock_of, covered, held, longest, motion_at, require, sampled
 from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.likeness.scenario import headings
 from hil.logs.log import Log, within
 from hil.maths.rotation import Quat, from_euler, from_thrust_axis
-from hil.maths.scalar import GRAVITY
+from hil.maths.scalar import GRAVITY, Scalar
 from hil.maths.tree import leaves, map_leaves, rebuild
 from hil.maths.vector import UP, ZERO, Vec3
 from hil.physics.airframe import Command
 from hil.run.loop import table
 from hil.run.watchdog import Watchdog
 from hil.spec.airframe import no_measurements
-from hil.spec.signals import Orders, Preview, Setpoint
+from hil.spec.signals import Measurements, Orders, Preview, Setpoint
 from hil.spec.vehicle import Vehicle
+
+_RECORDED = ("position_world", "velocity_world", "attitude", "rates_body", "specific_force_body")
 
 
 class Seen(NamedTuple):
@@ -31,7 +33,7 @@ class Seen(NamedTuple):
     attitude: Quat
     rates_body: Vec3
     specific_force_body: Vec3
-    tank_liquid: Any
+    tank_liquid: Scalar | None
     actuators: Command | None  # None where the log has no measurements of them
     last_sent: Command
 
@@ -75,7 +77,7 @@ def feed_of(log: Log, vehicle: Vehicle, controller: Controller) -> Feed:
     commands = ["rotor_speed_command", *["tilt_command"] * bool(vehicle.tilting)]
     states = ["position", "attitude", "rates"]
     require(flight, *states, *commands, order, *["tank_liquid"] * bool(vehicle.tank))
-    time = np.arange(*flight.channels["position"].time[[0, -1]], nominal.dt)
+    time = clock_of(flight, nominal.dt)
     usable = within(time, log.airborne) & covered(flight, time, *states, *commands)
     time = time[longest(usable & np.isfinite(held(flight, order, time)).all(axis=0), f"airborne with its {order}")]
 
@@ -113,7 +115,7 @@ def shadow(watchdog: Watchdog, vehicle: Vehicle, controller: Controller, feed: F
     nominal = Nominal(vehicle, rate_of(controller, vehicle))
     estimator, blank = Estimator(nominal), no_measurements(vehicle)
 
-    def sensed(seen: Seen, modelled: Command) -> Any:
+    def sensed(seen: Seen, modelled: Command) -> Measurements:
         return blank._replace(
             gyro_body=seen.rates_body,
             accelerometer_body=seen.specific_force_body,
@@ -122,7 +124,7 @@ def shadow(watchdog: Watchdog, vehicle: Vehicle, controller: Controller, feed: F
         )
 
     def as_recorded(estimate: Estimate, seen: Seen) -> Estimate:
-        return estimate._replace(**{name: getattr(seen, name) for name in Seen._fields[:5]})
+        return estimate._replace(**{name: getattr(seen, name) for name in _RECORDED})
 
     def update(seen: Seen, last: Estimate, state: Filter) -> tuple[Estimate, Filter]:
         """The estimator adds only what a log lacks: the loads of the commands that were really sent."""

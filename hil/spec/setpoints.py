@@ -62,18 +62,19 @@ class Recorded(Model):
                 raise FieldError(f"give one for each of the {len(self.position)} positions, not {len(entries)}.", name)
         return self
 
-    def _between(self, values: Sequence[Scalar], elapsed: Scalar, outside: float | None = None) -> Scalar:
-        return np.interp(elapsed + _SAME_TIME, self.every * np.arange(len(values)), values, outside, outside)
+    def _between(self, values: Sequence[Scalar], elapsed: Scalar) -> Scalar:
+        return np.interp(elapsed, self.every * np.arange(len(values)), values)
 
     def moved(self, elapsed: Scalar) -> "Pose":
         """From the first entry."""
         position = each(lambda *values: self._between(values, elapsed) - values[0], *self.position)
         return Pose(position, UP * (self._between(self.yaw, elapsed) - self.yaw[0]) if self.yaw else ZERO)
 
-    def fed_forward(self, elapsed: Scalar) -> list[Vec3]:
+    def fed_forward(self, elapsed: Scalar, nudge: float) -> list[Vec3]:
         """Velocity and acceleration."""
+        running = (elapsed > -_SAME_TIME) & (elapsed < self.every * (len(self.position) - 1) + _SAME_TIME)
         return [
-            each(lambda *values: self._between(values, elapsed, 0.0), *entries) if entries else ZERO
+            each(lambda *values: running * self._between(values, elapsed + nudge), *entries) if entries else ZERO
             for entries in (self.velocity, self.acceleration)
         ]
 
@@ -168,8 +169,9 @@ class Reference:
         accelerations = [(places[k - 1] + places[k + 1] - places[k] * 2.0) / _NUDGE**2 for k in (1, 2, 3)]
         velocity, last = (places[3] - places[1]) / (2 * _NUDGE), self._waypoints[-1]
         if last.recorded:
-            listed_velocity, listed_acceleration = last.recorded.fed_forward(times[:, None] - last.at)
-            velocity, accelerations = velocity + listed_velocity, [one + listed_acceleration for one in accelerations]
+            listed = [last.recorded.fed_forward(times[:, None] - last.at, _NUDGE * k) for k in (-1, 0, 1)]
+            velocity += listed[1][0]
+            accelerations = [own + more for own, (_, more) in zip(accelerations, listed, strict=True)]
         attitudes: list[Quat] = [
             from_thrust_axis(acceleration + UP * GRAVITY, wrap(pose.angles.z))
             if self._leans

@@ -5,7 +5,7 @@ from hil.identify.findings import Estimate
 from hil.identify.pendulum import Platform, moment_of_inertia, time_swing
 from hil.identify.servo import fit_servo
 from hil.spec.errors import InputError
-from identify.synthetic import SERVO, servo_log, swing_log
+from identify.synthetic import SERVO, coloured, servo_log, swing_log
 
 
 def exact(*values):
@@ -33,6 +33,13 @@ def test_large_steps_alone_give_no_false_bandwidth():
     assert "rate_limit" in found and "lag" not in found
     for name in SERVO.keys() & found.keys():
         assert found[name].value == pytest.approx(SERVO[name], rel=0.05), name
+
+
+def test_steps_of_one_size_that_hide_the_rate_limit_determine_no_bandwidth():
+    log = servo_log(seed=1, rate=250, targets=[0, 0.33, 0, 0.33, 0], memory=0.02)
+    fit = fit_servo(log._replace(angle=log.angle + 0.003 * coloured(np.random.default_rng(10), len(log.time), 5)))
+    assert not fit.estimates
+    assert all("one size" in fit.undetermined[name] for name in ("bandwidth", "frequency", "damping", "rate_limit"))
 
 
 def test_a_first_order_servo_gets_a_lag():

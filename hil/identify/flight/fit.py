@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from hil.identify.findings import Estimate, Findings, jackknife_error, student
-from hil.identify.flight.model import Hover, Model
-from hil.identify.flight.parameters import AXES, INERTIAS, Parameter, Values, parameters_of, with_values
+from hil.identify.flight.model import WARM_UP, Hover, Model
+from hil.identify.flight.parameters import AXES, INERTIAS, PATHS, Parameter, Values, parameters_of, with_values
 from hil.identify.flight.track import TICK, Track, Windows, ticks, windows_of
 from hil.maths.rotation import Quat
 from hil.maths.scalar import GRAVITY
@@ -20,11 +20,12 @@ from hil.spec.errors import InputError, Place
 from hil.spec.model import validate
 from hil.spec.vehicle import FlyableVehicle, Vehicle
 
-_WARM_UP, _PIECE = ticks(0.5), ticks(1.5)  # the rotors forget their first speed, and then the piece counts
+_PIECE = ticks(1.5)
 _SMOOTHING, _EVERY = ticks(0.1), ticks(0.025)
 _FEWEST_PIECES, _MOST_PIECES = 4, 200
 _NUDGE = 3e-3
 _WELL_EXPLAINED = 0.75  # of an acceleration's variance
+_FINEST = 0.01  # of a value: what resampling a log can do to it
 _QUIETEST = 1e-3  # m/s² or rad/s²
 _WORST_VERTICAL_MISS = 0.1 * GRAVITY
 _VERTICAL = AXES.index("vertical")
@@ -42,7 +43,7 @@ class Pieces:
 
     def __init__(self, vehicle: Vehicle, hover: Hover, windows: Windows, sets: int) -> None:
         self.windows, self._model, self._weights = windows, Model(vehicle, hover, windows, sets), _smoothing()
-        signals = {name: values[:, _WARM_UP:, None] for name, values in windows.signals.items()}
+        signals = {name: values[:, WARM_UP:, None] for name, values in windows.signals.items()}
         self._motion = np.concatenate([signals["velocity"], signals["rates"]])
         self._to_body = Quat(*(signals["attitude"][:, 1:] + signals["attitude"][:, :-1])).unit().matrix().T
         felt = signals.get("specific_force")
@@ -56,7 +57,7 @@ class Pieces:
         return np.moveaxis(np.tensordot(self._weights, change, (1, 1)), 0, 1)
 
     def _flown(self, sets: list[Values]) -> np.ndarray:
-        return self._accelerations(self._model.fly(sets)[3:, _WARM_UP:])
+        return self._accelerations(self._model.fly(sets)[3:, WARM_UP:])
 
     def _trimmed(self, accelerations: np.ndarray) -> np.ndarray:
         """Without the constants that unequal rotors, a tilted sensor or another battery add. The mean thrust stays."""
@@ -78,7 +79,7 @@ class Pieces:
     @property
     def times(self) -> np.ndarray:
         """As (samples, pieces)."""
-        return np.asarray(self.windows.start + TICK * (_WARM_UP + self._weights.argmax(axis=1)[:, None]))
+        return np.asarray(self.windows.start + TICK * (WARM_UP + self._weights.argmax(axis=1)[:, None]))
 
 
 class _Solution(NamedTuple):
@@ -94,8 +95,9 @@ def _margins(slopes: np.ndarray, misses: np.ndarray, source: np.ndarray) -> np.n
     error = jackknife_error(list(slopes), list(misses), np.eye(len(norms)))
     margins = student(len(slopes) - 1) * error
     if len(flights := np.unique(source)) > 1:
-        parts = [(np.vstack(list(slopes[source == n])), misses[source == n].ravel()) for n in flights]
-        margins = np.maximum(margins, 2 * jackknife_error(*zip(*parts, strict=True), np.eye(len(norms))))
+        own_slopes = [slopes[source == flight].reshape(-1, len(norms)) for flight in flights]
+        own_misses = [misses[source == flight].ravel() for flight in flights]
+        margins = np.maximum(margins, 2 * jackknife_error(own_slopes, own_misses, np.eye(len(norms))))
     return np.where(norms > 1e-6, margins / norms, np.inf)
 
 
@@ -144,15 +146,15 @@ def _agreement(pieces: Pieces, solution: _Solution) -> tuple[np.ndarray, Values]
 def _estimate(name: str, parameter: Parameter, solution: _Solution, explained: Values) -> Estimate:
     # A controller answers whatever the model leaves out, which biases a fit by about the share that is unexplained.
     share = max((explained[axis] for axis in parameter.shown_by), default=1.0)
-    value = solution.values[name]
-    return Estimate.around(value, max(solution.margins[name], abs(value) * (1 - share) / max(share, 1e-6)))
+    value, least = solution.values[name], max((1 - share) / max(share, 1e-6), _FINEST)
+    return Estimate.around(value, max(solution.margins[name], abs(value) * least))
 
 
 def _doubt(name: str, parameter: Parameter, found: Estimate, explained: Values) -> str:
     best = max(parameter.shown_by, key=explained.__getitem__, default=None)
     if best and explained[best] < _WELL_EXPLAINED:
         remedy = "Check --motors, or fly sharper turns" if name in INERTIAS else "Fly harder, in still air"
-        return f"the model explains only {100 * explained[best]:.0f} % of the {best} acceleration. {remedy}."
+        return f"the best fit explains only {100 * explained[best]:.0f} % of the {best} acceleration. {remedy}."
     vague = found.vague if parameter.widest is None else not found.high - found.low < 2 * parameter.widest
     if vague:
         return "the flights do not tell it from zero, or from the other parameters. Fly more varied ones."
@@ -177,7 +179,9 @@ def _impossible(vehicle: Vehicle, values: Values) -> str:
 
 
 def _withdraw(fit: FlightFit, why: str, *names: str) -> None:
-    fit.give_up(why, *(name for name in names if fit.estimates.pop(name, None)))
+    withdrawn = [name for name in names if fit.estimates.pop(name, None)]
+    fit.give_up(why, *withdrawn)
+    fit.values |= {name: fit.in_file[name] for name in withdrawn}
 
 
 def _withdraw_unsound(fit: FlightFit, vehicle: Vehicle, vertical_miss: float) -> None:
@@ -186,7 +190,7 @@ def _withdraw_unsound(fit: FlightFit, vehicle: Vehicle, vertical_miss: float) ->
         _withdraw(fit, why, *fit.estimates)
     if (exponent := fit.estimates.get("command_exponent")) and abs(exponent.value - 2) > 0.5:
         why = f"thrust goes with the speed command to the power {exponent.value:.2g}, and not 2. Check --command."
-        _withdraw(fit, why, "thrust_coefficient", "drag", "inflow")
+        _withdraw(fit, why, *PATHS)
     sound: Values = {}
     # Yaw inertia rests on the torque ratio, so it is the first to be doubted.
     for group, doubted in ((["thrust_coefficient"], []), ([*INERTIAS], ["inertia_z"])):
@@ -194,17 +198,16 @@ def _withdraw_unsound(fit: FlightFit, vehicle: Vehicle, vertical_miss: float) ->
             found = {name: fit.estimates[name].value for name in group if name in fit.estimates}
             if found and (problem := _impossible(vehicle, sound | found)):
                 _withdraw(fit, f"the best fit is not physical: {problem}", *names)
-                fit.values |= {name: fit.in_file[name] for name in names}
         sound |= {name: fit.values[name] for name in group}
 
 
 def pieces_of(tracks: list[Track]) -> Windows:
-    return windows_of(tracks, _WARM_UP + _PIECE + _SMOOTHING + 1, _PIECE, _MOST_PIECES)
+    return windows_of(tracks, WARM_UP + _PIECE + _SMOOTHING + 1, _PIECE, _MOST_PIECES)
 
 
 def fit_flights(vehicle: Vehicle, hover: Hover, windows: Windows) -> FlightFit:
     if len(windows.source) < _FEWEST_PIECES:
-        least = math.ceil((_WARM_UP + _FEWEST_PIECES * _PIECE + _SMOOTHING) * TICK)
+        least = math.ceil((WARM_UP + _FEWEST_PIECES * _PIECE + _SMOOTHING) * TICK)
         raise InputError(f"a fit takes at least {least} s of flight in free air. Fly longer or higher.")
     known = parameters_of(vehicle, "voltage" in windows.signals)
     fit = FlightFit(in_file={name: parameter.nominal for name, parameter in known.items()})

@@ -20,6 +20,7 @@ from hil.physics.delay import interpolated, pushed, queue_length
 from hil.spec.airframe import airframe_of, command_range
 from hil.spec.vehicle import Vehicle
 
+WARM_UP = ticks(0.5)  # in which the rotors forget the speed that they were started at
 _STEPS = 3  # to a tick
 _EARLY = ticks(-EARLIEST)
 _HEIGHT = 100.0  # m, so that no foot touches

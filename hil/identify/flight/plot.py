@@ -29,17 +29,22 @@ def _errors(axes: Axes, prediction: Prediction) -> None:
 def write_plot(study: Study, file: Path) -> None:
     flights, held_out = study.flights[:_MOST_FLIGHTS], [*study.held_out.items()][:_MOST_FLIGHTS]
     figure = Figure(figsize=(max(12, 5 * len(flights)), 13), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=[2.6, 1])
+    rows = figure.add_gridspec(2, height_ratios=[2.6, 1])
+    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     grid = above.subplots(len(AXES), len(flights), sharex="col", sharey="row", squeeze=False)
+    above.suptitle("Accelerations less their constants, and the share of each that the best fit explains")
     source, times, recorded, modelled = study.fit.curves
     for number, (name, column) in enumerate(zip(flights, grid.T, strict=True)):
         own = source == number
         for row, (axes, axis) in enumerate(zip(column, AXES, strict=True)):
-            for label, values, colour in (("recorded", recorded, _COLOURS[0]), ("fitted", modelled, "black")):
+            for label, values, colour in (
+                ("recorded", recorded, _COLOURS[0]),
+                ("fitted, or the file's", modelled, "black"),
+            ):
                 if lines := axes.plot(times[:, own], values[row][:, own], color=colour, linewidth=0.8):
                     lines[0].set_label(label if row == 0 else "")
             unit, share = "m/s²" if row < 3 else "rad/s²", study.fit.explained[axis]
-            axes.set(ylabel=f"{axis} ({unit})\n{100 * share:.0f} % explained", xlabel="time (s)")
+            axes.set(ylabel=f"{axis} ({unit})\nbest fit: {100 * share:.0f} %", xlabel="time (s)")
             axes.label_outer()
         column[0].set_title(name, parse_math=False)
     for number, (name, prediction) in enumerate(held_out, 1):

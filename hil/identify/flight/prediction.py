@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hil.identify.flight.model import Hover, Model
+from hil.identify.flight.model import WARM_UP, Hover, Model
 from hil.identify.flight.parameters import Values
 from hil.identify.flight.track import TICK, Track, ticks, windows_of
 from hil.spec.vehicle import Vehicle
 
 HORIZONS = (0.1, 0.5)  # s
 GUESS = "constant_velocity"
-_BEFORE, _AHEAD, _APART = ticks(1.0), ticks(max(HORIZONS)), ticks(0.1)
+_TRIMMING = ticks(1.0)
+_BEFORE, _AHEAD, _APART = WARM_UP + _TRIMMING, ticks(max(HORIZONS)), ticks(0.1)
 _SPARE = ticks(0.03)  # for a command that the log stamps late
 _MOST_STARTS = 500
 
@@ -50,7 +51,7 @@ def predict(vehicle: Vehicle, hover: Hover, track: Track, models: dict[str, Valu
     model, motion = Model(vehicle, hover, windows), np.concatenate([signals["velocity"], signals["rates"]])
     errors: dict[str, dict[str, np.ndarray]] = {key: {} for key in GIVEN}
     for name, values in models.items():
-        missed = (motion - model.fly([values])[3:, :, 0])[:, 1 : _BEFORE + 1].mean(axis=1) / TICK
+        missed = (motion - model.fly([values])[3:, :, 0])[:, WARM_UP + 1 : _BEFORE + 1].mean(axis=1) / TICK
         for key, given in GIVEN.items():
             trim = missed * np.isin(np.arange(6), given.trimmed)[:, None]
             predicted = model.fly([values], _BEFORE, given.attitude, trim)[:3, ahead, 0]

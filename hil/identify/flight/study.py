@@ -30,7 +30,7 @@ def _halves(track: Track) -> list[Track]:
     ]
 
 
-def _hover(tracks: list[Track]) -> Hover:
+def hover_of(tracks: list[Track]) -> Hover:
     voltages = [track.mean("voltage") for track in tracks if "voltage" in track.signals]
     speed = np.mean([track.mean("rotor_speed_command") for track in tracks])
     return Hover(float(speed), float(np.mean(voltages or [1.0])))
@@ -52,7 +52,7 @@ def _with_sound_voltages(vehicle: Vehicle, tracks: list[Track]) -> list[Track]:
 
 def study(vehicle: Vehicle, tracks: list[Track]) -> Study:
     tracks = _with_sound_voltages(vehicle, tracks)
-    hover = _hover(tracks)
+    hover = hover_of(tracks)
     fit = fit_flights(vehicle, hover, pieces_of(tracks))
     fit.notes.append(
         "A flight shows only forces per mass and torques per inertia. The values hold for the file's mass, rotor "
@@ -64,7 +64,7 @@ def study(vehicle: Vehicle, tracks: list[Track]) -> Study:
     for part in parts:
         others = [other for other in parts if other is not part]
         try:
-            seen = _hover(others)
+            seen = hover_of(others)
             fitted = fit_flights(vehicle, seen, pieces_of(others))
             held_out[part.name] = predict(vehicle, seen, part, {"fitted": fitted.values, "unfitted": fitted.in_file})
         except InputError as error:

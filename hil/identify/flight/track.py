@@ -33,16 +33,17 @@ def _has_gap(channel: Channel, time: np.ndarray) -> np.ndarray:
     return np.asarray((known[after] - known[after - 1] > _LONGEST_GAP) & (known[after] != time))
 
 
-def _finite(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
+def _finite(flight: Flight, name: str) -> tuple[np.ndarray, np.ndarray]:
+    channel = flight.channels[name]
     good = np.isfinite(channel.values[:, :, 0]).all(axis=0)
     if good.sum() < 2:
-        raise InputError("a signal that this needs is blank throughout. See which with hil inspect.")
+        raise InputError(f"this needs {name}, of which the log never has every part. See hil inspect.")
     return channel.time[good], channel.values[:, good, 0].astype(float)
 
 
 def sampled(flight: Flight, name: str, time: np.ndarray) -> np.ndarray:
     """As (parts, times), on straight lines between the samples."""
-    at, values = _finite(flight.channels[name])
+    at, values = _finite(flight, name)
     if not name.startswith("attitude"):
         return np.array([np.interp(time, at, row) for row in values])
     flips = np.cumprod(np.r_[1, np.where((values[:, 1:] * values[:, :-1]).sum(axis=0) < 0, -1, 1)])
@@ -68,9 +69,9 @@ def motion_at(flight: Flight, time: np.ndarray) -> dict[str, np.ndarray]:
     return {"velocity": np.gradient(signals["position"], time, axis=1), **signals}
 
 
-def _mean_over_ticks(channel: Channel, time: np.ndarray) -> np.ndarray:
+def _mean_over_ticks(flight: Flight, name: str, time: np.ndarray) -> np.ndarray:
     """Of a command, which holds until the next."""
-    at, values = _finite(channel)
+    at, values = _finite(flight, name)
     areas = np.cumsum(np.c_[np.zeros(len(values)), values[:, :-1] * np.diff(at)], axis=1)
     return np.diff([np.interp(np.r_[time, time[-1] + TICK], at, row) for row in areas]) / TICK
 
@@ -104,8 +105,9 @@ def free_air(log: Log, vehicle: Vehicle, time: np.ndarray) -> Air:
     return Air(ground, lowest, flying & before_crash & (height > lowest))
 
 
-def clock_of(flight: Flight) -> np.ndarray:
-    return np.arange(*flight.channels["position"].time[[0, -1]], TICK)
+def clock_of(flight: Flight, tick: float = TICK) -> np.ndarray:
+    time = flight.channels["position"].time
+    return np.arange(float(time[0]), float(time[-1]), tick)
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ def track_of(name: str, log: Log, vehicle: Vehicle) -> Track:
     flight, commands = log.flight, ["rotor_speed_command", *["tilt_command"] * bool(vehicle.tilting)]
     require(flight, "position", "attitude", "rates", *commands)
     time = clock_of(flight)
-    signals = motion_at(flight, time) | {name: _mean_over_ticks(flight.channels[name], time) for name in commands}
+    signals = motion_at(flight, time) | {name: _mean_over_ticks(flight, name, time) for name in commands}
     needed = [name for name in signals if name in flight.channels]
     usable = free_air(log, vehicle, time).free & covered(flight, time, *needed)
     usable &= signals["rotor_speed_command"].max(axis=0) > 0
