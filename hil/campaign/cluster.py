@@ -24,7 +24,8 @@ _LOOK_EVERY = 1.0  # s
 
 class Cluster:
     def __init__(self, address: str, rig: Rig) -> None:
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a traceback for each lost connection
+        for name in ("distributed", "distributed.client"):  # each logs a traceback when a connection is lost
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address, self._lock = address, threading.Lock()
         self._campaign = outpost.Campaign(secrets.token_hex(8), hil_build(), pickle.dumps(rig))
         try:
