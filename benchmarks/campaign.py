@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.table import Row, ceiling, speed_up
-from benchmarks.whole_run import Memory, _memory
+from benchmarks.whole_run import Memory, memory_of
 from hil.records.reading import read_record
 
 _SCENARIO = "scenarios/omav/hover.yaml"
@@ -26,7 +26,7 @@ def _cost(trials: int, workers: int) -> tuple[float, Memory]:
         command = [sys.executable, "-m", "hil", "campaign", _SCENARIO, *options]
         with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
             while process.poll() is None:
-                peak = Memory(*map(max, peak, _memory(process)))
+                peak = Memory(*map(max, peak, memory_of(process)))
                 time.sleep(_SAMPLE_EVERY)
         seconds = time.perf_counter() - began
         (flown,) = read_record(Path(reports, "latest"))["scenarios"]

@@ -30,7 +30,7 @@ class Cost(NamedTuple):
     first_memory: Memory  # with no kernel compiled yet
 
 
-def _memory(parent: psutil.Process) -> Memory:
+def memory_of(parent: psutil.Process) -> Memory:
     resident = proportional = 0
     with suppress(psutil.Error):
         for process in (parent, *parent.children(recursive=True)):
@@ -55,7 +55,7 @@ def _run(arguments: tuple[str, ...], cache: str, sampled: bool) -> tuple[float, 
         began, peak = time.perf_counter(), Memory(0, 0)
         with psutil.Popen(command, stdout=subprocess.DEVNULL, env={**os.environ, "XDG_CACHE_HOME": cache}) as pytest:
             while sampled and pytest.poll() is None:
-                peak = Memory(*map(max, peak, _memory(pytest)))
+                peak = Memory(*map(max, peak, memory_of(pytest)))
                 time.sleep(_SAMPLE_EVERY)
         seconds = time.perf_counter() - began
         _check(Path(reports))

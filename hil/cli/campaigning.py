@@ -15,9 +15,8 @@ from hil.cli.choosing import chosen_case
 from hil.records.reading import Entry
 from hil.report import summary, terminal
 from hil.report.text import visible
-from hil.spec.cases import Case, read_cases
+from hil.spec.cases import Case, read_cases, scenario_files
 from hil.spec.errors import InputError, shown
-from hil.spec.lookup import SUFFIXES
 
 _PROGRESS_EVERY = 5.0  # s
 _INTERRUPTED = 130
@@ -26,10 +25,7 @@ _HEADER = ("checkpoint", "crashes", "misses", "error", "verdict", "behind the fi
 
 def _cases(argument: str, vehicle: str | None) -> list[Case]:
     if (path := Path(argument)).is_dir():
-        files = [file for file in sorted(path.rglob("[!_.]*")) if file.suffix.lower() in SUFFIXES]
-        if not files:
-            raise InputError(f"there are no scenarios in {shown(path)}. Name their folder or files.")
-        return [case for file in files for case in read_cases(file, vehicle)]
+        return [case for file in scenario_files(path) for case in read_cases(file, vehicle)]
     return [chosen_case(argument, vehicle)] if argument.endswith("]") else read_cases(path, vehicle)
 
 

@@ -1,6 +1,5 @@
 """What the gate asks for: today's scenarios, vehicle and rigs, as a run would resolve them."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,19 +10,14 @@ from hil.records.reading import Entry
 from hil.run.harness import Harness
 from hil.run.options import Options
 from hil.run.station import Unfit
-from hil.spec.cases import read_cases
-from hil.spec.errors import InputError, shown
-from hil.spec.lookup import SUFFIXES
+from hil.spec.cases import read_cases, scenario_files
 from hil.spec.model import fingerprint
 from hil.spec.nightly import Nightly
 from hil.spec.usercode import UserCode
 
 
-def _files(path: Path) -> Iterator[Path]:
-    if not path.exists():
-        raise InputError(f"there is no {shown(path)}. Name the scenarios' folder or files.")
-    found = sorted(path.rglob("[!_.]*")) if path.is_dir() else [path]
-    return (file for file in found if file.suffix.lower() in SUFFIXES)
+def _files(path: Path) -> list[Path]:
+    return [path] if path.is_file() else scenario_files(path)
 
 
 def requirements(policy: str, settings: Nightly) -> tuple[dict[str, list[Required]], dict[str, Entry], bool]:

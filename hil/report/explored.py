@@ -12,7 +12,13 @@ def _span_text(span: Entry, kind: str) -> str:
     low, high = (display(span[end][0], kind) for end in ("low", "high"))
     if span["below"] and span["above"]:
         return f"from {low} to {high}"
-    return f"from {low} up" if span["below"] else f"to {high}" if span["above"] else f"throughout, from {low} to {high}"
+    return (
+        f"from {low} to at least {high}"
+        if span["below"]
+        else f"to {high}"
+        if span["above"]
+        else f"throughout, from {low} to {high}"
+    )
 
 
 def _holds(spans: list[Entry], kind: str) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 
 from hil.spec import document
 from hil.spec.document import Items, Section
-from hil.spec.errors import InputError, Place
+from hil.spec.errors import InputError, Place, shown
+from hil.spec.lookup import SUFFIXES
 from hil.spec.model import field_error, validate
 from hil.spec.scenario import Scenario
 from hil.spec.sources import sources_hash
@@ -57,6 +58,12 @@ def scenario_id(file: Path) -> str:
     parts = file.absolute().with_suffix("").parts
     below = itertools.takewhile(lambda part: part != "scenarios", reversed(parts[:-1]))
     return "/".join([*reversed(list(below)), parts[-1]]) if "scenarios" in parts[:-1] else parts[-1]
+
+
+def scenario_files(folder: Path) -> list[Path]:
+    if not (files := [file for file in sorted(folder.rglob("[!_.]*")) if file.suffix.lower() in SUFFIXES]):
+        raise InputError(f"there are no scenarios in {shown(folder)}. Name their folder or files.")
+    return files
 
 
 def read_cases(file: Path, vehicle: str | None = None) -> list[Case]:
