@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hil.cli import campaigns, decisions, emulate, explorations, identify, likeness
+from hil.cli import campaigns, decisions, emulate, explorations, identify, logs, likeness
 from hil.cli.options import AsJson, Baseline, Policy, Scenario, Seed, Vehicle
 from hil.spec.errors import InputError, RigError
 
@@ -24,6 +24,7 @@ app.add_typer(identify.app, name="identify")
 app.add_typer(decisions.app)
 app.add_typer(explorations.app)
 app.add_typer(campaigns.app)
+app.add_typer(logs.app)
 app.add_typer(likeness.app)
 
 

@@ -164,16 +164,18 @@ def ratio_text(ratio: float | None, low: float | None, high: float | None) -> st
     return f"{ratio:.3g}" + (f" [{low:.3g}, {high:.3g}]" if low is not None and high is not None else "")
 
 
+def open_baseline_check(case: Case, name: str) -> Check:
+    place, limit = str(case.place("expect", name, "vs_baseline")), case.scenario.expect[name].vs_baseline
+    return Check(name, "vs_baseline", "inconclusive", place, f"a mean of at most {limit:g} times the baseline's", "")
+
+
 def baseline_checks(
-    case: Case, policy: Measured, baseline: Measured, compared: dict[str, Comparison]
+    case: Case, policy: Measured, baseline: Measured, compared: dict[str, Comparison], paired: bool = True
 ) -> Iterator[Check]:
     for name, expectation in case.scenario.expect.items():
         if not (limit := expectation.vs_baseline):
             continue
-        place, kind = str(case.place("expect", name, "vs_baseline")), expectation.traits.kind
-        check = Check(
-            name, "vs_baseline", "inconclusive", place, f"a mean of at most {limit:g} times the baseline's", ""
-        )
+        check, kind = open_baseline_check(case, name), expectation.traits.kind
         ours, theirs = policy.values[name], baseline.values[name]
         if missing := _missing(name, expectation, policy):
             yield replace(check, verdict=_blame(case, policy, np.isnan(ours)), measured=missing[0], trial=missing[1])
@@ -188,8 +190,9 @@ def baseline_checks(
             text += "a tie" if result.tie else ratio_text(result.ratio, result.low, result.high)
             if result.at_most_limit is None:
                 more = f"About {result.trials_needed} would" if result.trials_needed else "No number of trials would"
-                text += f". {len(ours)} trial{'s' * (len(ours) != 1)} cannot tell. {more}."
+                fewer = min(len(ours), len(theirs))
+                text += f". {fewer} trial{'s' * (fewer != 1)}{' on a side' * (not paired)} cannot tell. {more}."
             verdicts: dict[bool | None, Verdict] = {True: "pass", False: "fail", None: "inconclusive"}
-            worst = int(policy.index[(ours - limit * theirs).argmax()])
+            worst = int(policy.index[(ours - limit * theirs if paired else ours).argmax()])
             margin = None if result.high is None else 1 - result.high / limit
             yield replace(check, verdict=verdicts[result.at_most_limit], measured=text, trial=worst, margin=margin)

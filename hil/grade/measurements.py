@@ -50,7 +50,7 @@ class Measured:
         return np.asarray(self.ending != Ending.COMPLETED)
 
 
-def _own_metric(flight: Flight, code: UserCode, window: tuple[float, float]) -> tuple[np.ndarray, str]:
+def own_metric(flight: Flight, code: UserCode, window: tuple[float, float]) -> tuple[np.ndarray, str]:
     function, values, problem = code.load(), np.full(len(flight), np.nan), ""
     for i in np.flatnonzero(~flight.crashed):
         try:
@@ -89,7 +89,7 @@ def measure_flight(case: Case, flight: Flight, index: np.ndarray, trace_all: boo
         for name, expectation in measured_in(case).items():
             window = case.scenario.window(expectation)
             if expectation.own:
-                values[name], missing[name] = _own_metric(flight, case.own_code(name), window)
+                values[name], missing[name] = own_metric(flight, case.own_code(name), window)
             else:
                 values[name] = measure(tracking, Request(expectation.metric, *window, expectation.within))
         errors = [name.removesuffix("_rms") for name in _ALWAYS[case.scenario.track]]

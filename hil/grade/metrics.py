@@ -74,7 +74,7 @@ def _responses(tracking: Tracking, request: Request) -> Iterator[tuple[np.ndarra
     for at, until in flight.steps:
         if not request.start <= at < request.end:
             continue
-        for error in ("position", "attitude"):
+        for error in (name for name in ("position", "attitude") if name in flight.channels):
             before, after = flight.held(f"{error}_setpoint", np.array([at - 1e-6, at + 0.0101])).swapaxes(0, 1)
             jump = (
                 Vec3(*(after - before))

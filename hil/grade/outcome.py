@@ -16,7 +16,7 @@ def overall(verdicts: Iterable[Verdict]) -> Verdict:
 @dataclass(frozen=True)
 class Check:
     name: str
-    kind: Literal["max", "min", "vs_baseline", "crash", "replay", "timing", "rig"]
+    kind: Literal["max", "min", "vs_baseline", "crash", "replay", "timing", "rig", "log"]
     verdict: Verdict
     place: str
     limit: str

@@ -93,6 +93,38 @@ def compare(policy: np.ndarray, baseline: np.ndarray, limit: float | None, resol
     return result._replace(trials_needed=math.ceil(size * max(growth, 1.5)) if size * growth < 1e9 else None)
 
 
+def compare_unpaired(
+    policy: np.ndarray, baseline: np.ndarray, limit: float | None, resolution: float = 0.0
+) -> Comparison:
+    """As `compare`, for flights that share nothing. Each mean's own skewed bounds give the ratio's (MOVER)."""
+    size, ours, theirs = min(len(policy), len(baseline)), float(policy.mean()), float(baseline.mean())
+    tie = max(abs(ours), abs(theirs)) < resolution
+    ratio = (1.0 if tie else ours / theirs) if theirs > 0 else None
+    if size < MIN_PAIRS:
+        return Comparison(ratio, trials_needed=MIN_PAIRS, tie=tie)
+    if tie or ratio is None or ours < 0:
+        return Comparison(ratio, at_most_limit=limit >= 1 if limit and tie else None, tie=tie)
+    (below, above), (their_below, their_above) = (
+        np.minimum(_multipliers(side[None]), 1e9) * side.std(ddof=1) / math.sqrt(len(side))
+        for side in (policy, baseline)
+    )
+
+    def root(own: float, other: float) -> float:
+        return math.sqrt(max((ours * theirs) ** 2 - (ours**2 - own**2) * (theirs**2 - other**2), 0.0))
+
+    low = float((ours**2 - below**2) / (ours * theirs + root(below, their_above))) if below < ours else 0.0
+    leading = theirs**2 - their_below**2
+    high = float((ours * theirs + root(above, their_below)) / leading) if leading > 0 else None
+    if limit is None:
+        return Comparison(ratio, low, high)
+    if low > limit or (high is not None and high <= limit):
+        return Comparison(ratio, low, high, low <= limit)
+    gap = ours - limit * theirs
+    reach = math.hypot(above, limit * their_below) if gap < 0 else math.hypot(below, limit * their_above)
+    needed = 1.5 * size * max((reach / gap) ** 2, 1.0) if gap else math.inf
+    return Comparison(ratio, low, high, trials_needed=math.ceil(needed) if needed < 1e9 else None)
+
+
 def failure_rate_below(failures: int, trials: int) -> float:
     """Clopper and Pearson's upper bound."""
     return 1.0 if failures == trials else float(betaincinv(failures + 1, trials - failures, CONFIDENCE))

@@ -8,7 +8,7 @@ from hil.flight import Flight
 from hil.maths.rotation import Quat
 from hil.maths.vector import Vec3
 
-_PARTS = {
+PARTS = {
     "position": ("position", slice(0, 3)),
     "horizontal": ("position", slice(0, 2)),
     **{name: ("position", slice(i, i + 1)) for i, name in enumerate("xyz")},
@@ -52,10 +52,10 @@ class Tracking:
         return lean.unit() * np.arctan2(lean.norm(), axis.z)
 
     def time(self, error: str) -> np.ndarray:
-        return self.flight.channels["position" if _PARTS[error][0] == "position" else "attitude"].time
+        return self.flight.channels["position" if PARTS[error][0] == "position" else "attitude"].time
 
     def parts(self, error: str) -> tuple[np.ndarray, ...]:
-        whole, parts = _PARTS[error]
+        whole, parts = PARTS[error]
         return tuple(getattr(self, whole)[parts])
 
     def squared(self, error: str) -> np.ndarray:

@@ -2,17 +2,23 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from hil.flight import Channel, Flight
+from hil.logs.glitches import flipped, frozen
 from hil.spec.errors import InputError, Place
 from hil.spec.signals import SIGNALS, Ending
+
+if TYPE_CHECKING:
+    from hil.logs.table import Table
 
 Span = tuple[float, float]
 Series = tuple[np.ndarray, np.ndarray]  # times, and values as (parts, samples)
 
+CUT_OFF = "it is cut off in the middle of a record"
+FRESH = 0.5  # s for which a setpoint holds
 _OUT_OF_ORDER = 1.0  # s by which a clock may step back before the file counts as damaged
 _UNIT_NORM = 0.05  # how far a quaternion's length may be from 1
 
@@ -27,11 +33,13 @@ class Log:
     airborne: list[Span]
     airborne_from: str  # what that was judged by
     damage: str = ""  # empty if the file is whole
-    ends_in_flight: bool = False  # by the vehicle's own word
+    ends_in_flight: bool = False  # though it is a whole flight's record, and no excerpt
     resets: list[float] = field(default_factory=list)  # when the estimate jumped
     crashes: list[tuple[float, str]] = field(default_factory=list)  # that the autopilot itself reported
     simulated: bool = False
     facts: dict[str, str] = field(default_factory=dict)
+    flips: list[Span] = field(default_factory=list)  # of a tracker; the attitude is NaN there
+    bodies: dict[str, int] = field(default_factory=dict)  # of a motion-capture export, with their occluded frames
 
     @property
     def duration(self) -> float:
@@ -39,6 +47,14 @@ class Log:
         channels = self.flight.channels
         time = next(channels[name].time for name in ("attitude", "position", *channels) if name in channels)
         return float(time[-1] - time[0])
+
+
+class Unmapped(InputError):
+    """A table that nothing explains."""
+
+    def __init__(self, message: str, table: "Table") -> None:
+        super().__init__(message, Place(table.file))
+        self.table = table
 
 
 def spans(time: np.ndarray, true: np.ndarray, end: float | None = None) -> list[Span]:
@@ -51,6 +67,13 @@ def spans(time: np.ndarray, true: np.ndarray, end: float | None = None) -> list[
 def within(time: np.ndarray, chosen: list[Span]) -> np.ndarray:
     """Whether each time lies in one of some spans, which are in order."""
     return np.asarray(np.searchsorted(np.ravel(chosen), time, side="right") % 2 == 1)
+
+
+def latest(series: Series, time: np.ndarray) -> np.ndarray:
+    """The newest values at other times, or NaN where those are stale."""
+    stamps, values = series
+    newest = np.searchsorted(stamps, time, side="right") - 1
+    return np.where((newest >= 0) & (time - stamps[newest] <= FRESH + 1e-9), values[:, newest], np.nan)
 
 
 def _in_order(time: np.ndarray) -> np.ndarray:
@@ -95,6 +118,20 @@ class Recording:
         if kept.any():
             self.series[name] = time[kept], parts[:, kept]
 
+    def _blank_glitches(self) -> list[Span]:
+        """Of a tracker. Returns its flips."""
+        if "position" in self.series:
+            stale = frozen(*self.series["position"])
+            for name in self.series.keys() & {"position", "attitude"}:
+                time, values = self.series[name]
+                values[:, np.isin(time, self.series["position"][0][stale])] = np.nan
+        if "attitude" not in self.series:
+            return []
+        time, attitude = self.series["attitude"]
+        wrong = flipped(time, attitude)
+        attitude[:, wrong] = np.nan
+        return spans(time, wrong)
+
     def log(
         self,
         flying: Series | None,
@@ -108,7 +145,7 @@ class Recording:
         pose = [self.series[name][0] for name in ("position", "attitude") if name in self.series]
         times = pose or [time for time, _ in self.series.values()]
         start, end = min(time[0] for time in times), max(time[-1] for time in times)
-        channels = {}
+        flips, channels = self._blank_glitches() if reference == "motion capture" else [], {}
         for name, (time, values) in self.series.items():
             # The last sample before the start still holds then.
             first = max(int(np.searchsorted(time, start, side="right")) - 1, 0)
@@ -127,9 +164,10 @@ class Recording:
             airborne,
             airborne_from,
             "; ".join(dict.fromkeys(self.damage)),
-            bool(says_when_landed and flying is not None and flying[1][-1:].any()),
+            bool(airborne and flying and flying[1][-1] and (says_when_landed or not flying[1][0])),
             sorted({float(time - start) for time in self.resets}),
             [(float(time - start), what) for time, what in self.crashes],
             self.simulated,
-            self.facts,
+            {name: fact for name, fact in self.facts.items() if fact},
+            [(a - float(start), b - float(start)) for a, b in flips],
         )

@@ -1,12 +1,13 @@
 """Any table, through a mapping of its columns. Some headers bring their own."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hil.logs.airborne import flagged, inferred
 from hil.logs.axes import Axes, quaternions
-from hil.logs.log import Log, Recording
+from hil.logs.log import Log, Recording, Unmapped
 from hil.logs.table import Table
 from hil.spec.errors import InputError, Place, suggestion
 from hil.spec.mapping import Mapping, Source, load_mapping
@@ -14,6 +15,13 @@ from hil.spec.signals import SIGNALS
 
 _NANOBENCH = Path(__file__).with_name("nanobench.yaml")
 _RANGE_SLACK = 0.01
+
+_EXAMPLE = """    world: enu
+    body: flu
+    time: {columns: t, unit: s}
+    position: {columns: [x, y, z], unit: m}
+    attitude: {columns: [qx, qy, qz, qw], form: xyzw}
+    position_setpoint: {columns: [x_ref, y_ref, z_ref], unit: m}"""
 
 
 def _find(table: Table, name: str) -> list[int]:
@@ -49,8 +57,9 @@ def _signal(table: Table, mapping: Mapping, name: str, source: Source) -> np.nda
     return Axes(mapping.world, mapping.body or "flu").converted(name, values)
 
 
-def read_mapped(table: Table, mapping: Mapping, format: str) -> Log:
+def _read_mapped(table: Table, mapping: Mapping, format: str) -> Log:
     recording = Recording(table.file, format)
+    recording.damage += table.damage
     time = _values(table, mapping.time)[0] * mapping.factor("time")
     for name, source in mapping.signals.items():
         recording.add(name, time, _signal(table, mapping, name, source))
@@ -60,20 +69,32 @@ def read_mapped(table: Table, mapping: Mapping, format: str) -> Log:
     return recording.log(*inferred(recording.series), mapping.reference)
 
 
-def read_recognised(table: Table) -> Log | None:
-    nanobench = load_mapping(_NANOBENCH)
-    if all(_find(table, name) for name in ("px", "sp_ctrltarget_x", "motor_motor_m1")):
+def read_any(table: Table, mapping_file: Path | None) -> Log:
+    """A mapping that is meant for another of the files leaves a table with a known header alone."""
+    is_nanobench = all(_find(table, name) for name in ("px", "sp_ctrltarget_x", "motor_motor_m1"))
+    is_own = all(_find(table, name) for name in ("time [s]", "position_x [m]", "attitude_w"))
+    if mapping_file:
+        mapping = load_mapping(mapping_file)
+        named = (name for source in (mapping.time, *mapping.signals.values()) for name in source.columns)
+        if not (is_nanobench or is_own) or all(_find(table, name.removeprefix("-")) for name in named):
+            return _read_mapped(table, mapping, "table")
+    if is_nanobench:
+        nanobench = load_mapping(_NANOBENCH)
         present = [name for name, source in nanobench.signals.items() if _find(table, source.columns[0])]
         absent = dict.fromkeys(nanobench.signals.keys() - present)
-        return read_mapped(table, nanobench.model_copy(update=absent), "NanoBench table")
-    return _read_own(table) if _find(table, "time [s]") and _find(table, "position_x [m]") else None
+        return _read_mapped(table, nanobench.model_copy(update=absent), "NanoBench table")
+    if is_own:
+        return _read_own(table)
+    names = ", ".join(name or str(i + 1) for i, name in enumerate(table.names[:60]))
+    ask = "hil does not guess a table's units and frames. Give --mapping=FILE.yaml, like this:"
+    raise Unmapped(f"{ask}\n{_EXAMPLE}\nIts columns are {names}.", table)
 
 
 def _read_own(table: Table) -> Log:
     """As `hil fly` writes it: SI, hil's frames, and the policy's rows before the baseline's."""
     if sides := _find(table, "side"):
         side = table.cells[sides[0]]
-        table = Table(table.file, table.names, table.cells[side == side.iloc[0]], table.decimal)
+        table = replace(table, cells=table.cells[side == side.iloc[0]])
     recording, time = Recording(table.file, "hil flight table"), _column(table, "time [s]")
     for name, (unit, _, parts) in SIGNALS.items():
         labels = map(str, range(len(table.names))) if isinstance(parts, str) else parts
@@ -82,4 +103,5 @@ def _read_own(table: Table) -> Log:
         if found and (isinstance(parts, str) or found == headers):
             recording.add(name, time, [_column(table, header) for header in found])
     recording.simulated = True
+    recording.damage += table.damage
     return recording.log((time, np.ones(len(time), bool)), "the whole of a simulated flight", "truth")

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hil.logs.log import CUT_OFF
+from hil.logs.parsers import contained
 from hil.spec.errors import InputError, Place, shown
 
 MAX_BYTES = 200_000_000
@@ -20,6 +22,7 @@ _BLANKS = ("", "-", "--", "\u2013", "\u2014", "nan", "na", "n/a", "#n/a", "null"
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:[{}]\d{{3}})+(?:[{}]\d*)?"
 _UNIT = re.compile(r"[(\[].*[)\]]|[mµμun]?s|rpm|rad(/s)?|deg|°|%|k?gf?|m?n\W?m?|[cm]?m|m?[va]", re.IGNORECASE)
+_BAD_ROW = "a row has too many cells or an unclosed quote. Correct or delete it."
 
 Rows = dict[int, list[str]]  # cells by line, counted from 0
 
@@ -30,6 +33,11 @@ class Table:
     names: list[str]  # all empty without a header
     cells: Any  # a DataFrame, indexed by line
     decimal: str | None  # None if no number shows which mark the file uses
+    cut: bool = False  # half a last line was left out
+
+    @property
+    def damage(self) -> list[str]:
+        return [CUT_OFF] * self.cut
 
     def place(self, row: int) -> Place:
         return Place(self.file, int(self.cells.index[row]))
@@ -65,7 +73,7 @@ def _finite(cells: Any) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _text(file: Path) -> str:
+def read_text(file: Path) -> str:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"larger than {MAX_BYTES // 10**6} MB. Cut out the part that you need.", Place(file))
@@ -81,9 +89,10 @@ def _text(file: Path) -> str:
     return text.rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split(line: str, separator: str) -> list[str]:
     line = line.strip().replace("\t", " ") if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
 
 
 def _is_text(cell: str) -> bool:
@@ -98,7 +107,7 @@ def _later(rows: Rows) -> list[list[str]]:
 def _layout(lines: list[str], file: Path) -> tuple[str, Rows, list[int]]:
     """The separator, the rows that have something in them, and the columns that hold numbers."""
     for separator in _SEPARATORS:
-        rows = {i: cells for i, line in enumerate(lines) if any(cells := _split(line, separator))}
+        rows = {i: cells for i, line in enumerate(lines) if any(cells := split(line, separator))}
         counted = {i: cells for i, cells in rows.items() if any(map(_NUMBER.fullmatch, cells))}
         later = _later(counted)
         if 2 * sum(len(cells) > 1 for cells in later) <= len(later):
@@ -151,15 +160,20 @@ def _decimal_mark(rows: list[list[str]]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def read_table(file: Path) -> Table:
-    text = _text(file)
+def _is_cut(text: str, separator: str, rows: list[list[str]]) -> bool:
+    """A logger that was cut off leaves half a line, whose last number may lack digits."""
+    last = split(text[text.rfind("\n") + 1 :], separator)
+    return not text.endswith("\n") and len(last) < min(map(len, rows[:-1]), default=0)
+
+
+def _table(
+    file: Path, text: str, names: list[str], separator: str, start: int, sample: list[list[str]], numeric: list[int]
+) -> Table:
+    """`text` is the rows alone, which have `start` lines above them."""
+    width, decimal = max(map(len, [names, *sample])), _decimal_mark(sample)
     try:
-        separator, rows, numeric = _layout(text[: 2000 * _SAMPLE].split("\n")[:_SAMPLE], file)
-        names, start = _header(rows, numeric)
-        body = [cells for line, cells in rows.items() if line >= start]
-        width, decimal = max(map(len, [names, *body])), _decimal_mark(body)
         cells = pd.read_csv(
-            io.BytesIO(text.split("\n", start)[-1].encode()),
+            io.BytesIO(text.encode()),
             sep=r"\s+" if separator == " " else separator,
             names=range(width),
             decimal=decimal or ".",
@@ -167,20 +181,51 @@ def read_table(file: Path) -> Table:
             skipinitialspace=True,
             low_memory=False,
         )
-    except (csv.Error, pd.errors.ParserError) as error:
+    except pd.errors.ParserError as error:
         line = re.search(r"(?:line|row) (\d+)", str(error))
-        place = Place(file, start + int(line[1]) if line else 1)
-        raise InputError("a row has too many cells or an unclosed quote. Correct or delete it.", place) from None
+        raise InputError(_BAD_ROW, Place(file, start + int(line[1]) if line else 1)) from None
     cells.index += start + 1
     if names and width > len(names) and (extra := cells.iloc[:, len(names) :].notna().any(axis=1)).any():
         message = "this row has more cells than the header has names. Check for decimal commas or missing names."
         raise InputError(message, Place(file, int(extra.idxmax())))
-    # A logger that was cut off leaves half a line, whose last number may lack digits.
-    if not text.endswith("\n") and len(_split(text[text.rfind("\n") + 1 :], separator)) < min(
-        map(len, body[:-1]), default=0
-    ):
-        cells = cells.iloc[:-1]
-    return Table(file, names + [""] * (width - len(names)), cells[_with_numbers(cells[numeric])], decimal)
+    cut = _is_cut(text, separator, sample)
+    cells = cells.iloc[:-1] if cut else cells
+    return Table(file, names + [""] * (width - len(names)), cells[_with_numbers(cells[numeric])], decimal, cut)
+
+
+def read_cells(file: Path, text: str, names: list[str], separator: str, start: int) -> Table:
+    """The rows of a format whose header is known, and whose first cell is always a number."""
+    sample = [cells for line in _first_lines(text) if any(cells := split(line, separator))]
+    if not sample:
+        raise InputError("there are no rows below the header.", Place(file, start))
+    return _table(file, text, names, separator, start, sample, [0])
+
+
+def _first_lines(text: str) -> list[str]:
+    return text[: 2000 * _SAMPLE].split("\n")[:_SAMPLE]
+
+
+def parse_table(file: Path, text: str) -> Table:
+    separator, rows, numeric = _layout(_first_lines(text), file)
+    names, start = _header(rows, numeric)
+    sample = [cells for line, cells in rows.items() if line >= start]
+    return _table(file, text.split("\n", start)[-1], names, separator, start, sample, numeric)
+
+
+def read_table(file: Path) -> Table:
+    return parse_table(file, read_text(file))
+
+
+def read_parquet(file: Path) -> Table:
+    """Dates and durations become seconds. An index that has a name is a column like any other."""
+    with contained(file, "Parquet file"):
+        frame = pd.read_parquet(file)
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    for name in frame.select_dtypes(["datetime", "datetimetz", "timedelta"]):
+        frame[name] = (frame[name] - frame[name].min()).dt.total_seconds()
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(["bool", "number"]), float))
+    cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
+    return Table(file, list(map(str, frame.columns)), cells, ".")
 
 
 def _with_numbers(cells: Any) -> np.ndarray:

@@ -105,7 +105,7 @@ def compare(before: Entry, after: Entry, tolerance: float = TOLERANCE, reflown: 
         alike = not conditions and before["rig"]["name"] == after["rig"]["name"]
         if then["verdict"] == "fail" and now["verdict"] == "pass" and alike and not (loosened or baseline):
             found["fixed"] += [outcome] * (now["trials"] >= then["trials"])
-        paired = before["seed"] == after["seed"]
+        paired = before["seed"] == after["seed"] and "logs" not in {*then, *now}
         if now["per_trial"] and _informative(again.get(key), then, now):
             then, paired, alike = again[key], True, True
         elif key in again and conditions and not differences.in_controller(then, now, "policy"):

@@ -98,8 +98,10 @@ def _inconsistency(run: Entry) -> str:
         if entry["verdict"] == "pass" and overall(check["verdict"] for check in entry["checks"]) != "pass":
             return f"{entry['id']} says pass, and its checks do not"
     for entry in run["scenarios"]:
-        for trials in entry["per_trial"].values():
-            if any(len(values) != entry["trials"] for values in (trials["ending"], *trials["metrics"].values())):
+        for side, trials in entry["per_trial"].items():
+            # Logs are not paired, so the baseline may have more or fewer.
+            count = len(trials["ending"]) if side == "baseline" and "logs" in entry else entry["trials"]
+            if any(len(values) != count for values in (trials["ending"], *trials["metrics"].values())):
                 return f"{entry['id']} does not hold {entry['trials']} trials"
     return "its verdict does not follow from its scenarios" * (run["verdict"] != verdict_of(run))
 

@@ -204,8 +204,28 @@ def _timing(scenario: Entry) -> Iterator[Chart]:
         yield Chart(title, "time (ms)", [Panel("ticks", lines)], marks=deadline, logarithmic=True)
 
 
+def _tracks(scenario: Entry) -> Iterator[Chart]:
+    """Of graded logs: the pose beside its setpoint."""
+    for track in unpack(scenario["plots"]["tracks"]) if "tracks" in scenario["plots"] else ():
+        for signal, (kind, unit, axes) in _ERRORS.items():
+            styles = {"flown": (signal, SIDES["policy"]), "setpoint": (f"{signal}_setpoint", ("#6b7280", _DASHED))}
+            panels = []
+            for i, axis in enumerate(axes):
+                series = {
+                    name: track["channels"][key][i] for name, (key, _) in styles.items() if key in track["channels"]
+                }
+                lines = [
+                    Line(name, styles[name][1], track["time"], y / UNITS[kind][unit])
+                    for name, y in series.items()
+                    if np.isfinite(y).any()
+                ]
+                panels += [Panel(f"{axis} ({unit})", lines)] * bool(lines)
+            if panels:
+                yield Chart(f"{signal.capitalize()}: {shortened(track['name'], _LONGEST_NAME)}", "log time (s)", panels)
+
+
 def of_all_trials(scenario: Entry) -> list[Chart]:
-    return [*_spreads(scenario), *_commands(scenario), *_timing(scenario)]
+    return [*_spreads(scenario), *_tracks(scenario), *_commands(scenario), *_timing(scenario)]
 
 
 def _arms(side: str, flight: Flight) -> Panel:

@@ -60,7 +60,7 @@ def _metrics(run: Entry) -> Iterator[Sequence[str]]:
 
 def render(record: Entry) -> str:
     run = showable(record)
-    lines = [f"## {LABELS[run['verdict']]}: {_text(summary.headline(run))}", "", summary.ADVICE[run["verdict"]]]
+    lines = [f"## {LABELS[run['verdict']]}: {_text(summary.headline(run))}", "", summary.advice(run)]
     lines += [line for warning in summary.warnings(run) for line in ("", f"> **{_text(warning)}**")]
     lines += ["", ", ".join(f"{label} {_code(value)}" for label, value in summary.circumstances(run).items())]
     if run["scenarios"]:

@@ -38,10 +38,22 @@ def pairing(scenario: Entry) -> str:
     return f"{scenario['vehicle']['name']}: {policy} against {baseline}"
 
 
+def _logs(run: Entry) -> list[Entry]:
+    """The recorded flights that the run graded, if it is of such."""
+    return [log for scenario in run["scenarios"] for side in scenario.get("logs", {}).values() for log in side]
+
+
+def advice(run: Entry) -> str:
+    if run["verdict"] == "pass" and _logs(run):
+        return "Every limit held in these logs. hil gate does not count them: a log does not prove which policy flew."
+    return ADVICE[run["verdict"]]
+
+
 def circumstances(run: Entry) -> dict[str, str]:
     commit = run["commit"] and run["commit"][:_HASH_SHOWN] + " with changes" * run["commit"].endswith("dirty")
     started = run["started"].replace("T", " ").replace("+00:00", " UTC")
-    facts = {"Rig": rig_label(run["rig"]), "started": started, "seed": str(run["seed"]), "commit": commit}
+    seed = "" if _logs(run) else str(run["seed"])
+    facts = {"Rig": rig_label(run["rig"]), "started": started, "seed": seed, "commit": commit}
     return {label: value for label, value in facts.items() if value}
 
 
@@ -254,7 +266,10 @@ def _sources(run: Entry) -> list[str]:
     wire = [flight for scenario in scenarios for flight in scenario["wire"] if not flight["spoiled"]]
     wired = [s for s in scenarios if any(m["source"] == "wire" and "limit" not in m for m in s["metrics"].values())]
     said = []
-    if wire and rig.get("vicon"):
+    if logs := _logs(run):
+        said += [f"{log['file']}: {log['notes']}" for log in logs]
+        said += ["One flight gives no confidence about the next."] * any(s["trials"] == 1 for s in scenarios)
+    elif wire and rig.get("vicon"):
         said.append(f"Figures come from motion capture of {counted(len(wire), 'flight')}, policy and baseline in turn.")
     elif wire:
         source = "Figures come from the simulator's batch"
@@ -282,6 +297,9 @@ def warnings(run: Entry) -> list[str]:
     if not run["complete"]:
         left = f", with {counted(len(run['not_flown']), 'test')} not finished" if run["not_flown"] else ""
         said.append(f"INCOMPLETE: the run stopped early{left}.")
+    said += [
+        f"DAMAGED: {log['file']}: {log['damage']}. Only its intact part is read." for log in _logs(run) if log["damage"]
+    ]
     if run["rig"]["emulated"]:
         said.append("EMULATED: a program stood in for a device, so this run is no evidence about hardware.")
     return said
@@ -304,7 +322,7 @@ def grounds(run: Entry) -> list[str]:
         )
     said += sorted({f"{s['vehicle']['name']}: {s['vehicle']['note']}" for s in scenarios if s["vehicle"]["note"]})
     said += _sources(run)
-    if clean := [s for s in scenarios if s["verdict"] == "pass"]:
+    if clean := [s for s in scenarios if s["verdict"] == "pass" and s["crash_rate_below"]]:
         fewest = min(clean, key=lambda scenario: scenario["trials"])
         said.append(
             f"{counted(fewest['trials'], 'clean trial')} bound a scenario's failure rate only below "

@@ -34,7 +34,7 @@ def _rows(scenario: Entry) -> Iterator[tuple[tuple[str, ...], str]]:
         facts.append(f"{counted(len(spoiled), 'flight')} spoiled by the rig")
     yield (f"{scenario['id']}: {LABELS[scenario['verdict']]} ({', '.join(facts)})",), scenario["verdict"]
     for row in metric_rows(scenario):
-        if row.metric in scenario["inputs"]["expect"] or row.limits:
+        if row.metric in scenario["inputs"]["expect"] or row.limits or "logs" in scenario:
             missed = row.verdict not in ("", "pass")
             yield (f"  {row.metric}", *row[1:5], LABELS[row.verdict] if missed else ""), row.verdict if missed else ""
 

@@ -1,0 +1,1 @@
+"""Recorded flights, inspected and graded like simulated ones."""
