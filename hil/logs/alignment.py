@@ -14,7 +14,6 @@ from hil.logs.glitches import period
 from hil.logs.log import Log, Series
 from hil.maths.rotation import Quat, from_euler
 from hil.spec.errors import InputError, Place, shown
-from hil.spec.units import display
 
 _SPAN = 0.3  # s, of each displacement
 _GRID = 0.02  # s, of the first search
@@ -96,47 +95,87 @@ def _turned(points: np.ndarray, heading: float) -> np.ndarray:
     return np.array([flat.real, flat.imag, points[2]])
 
 
-def _offset_and_heading(estimate: Series, truth: Series) -> tuple[float, float, float, float]:
-    """Then their standard errors."""
+class _Fit(NamedTuple):
+    offset: float
+    turn: np.ndarray  # a matrix, from the capture's axes to the log's
+    errors: np.ndarray  # standard errors of the offset, and of the turn about each free axis
+
+
+def _displacements(points: np.ndarray, lag: int) -> np.ndarray:
+    return np.asarray(points[:, lag:] - points[:, :-lag])
+
+
+def _rotations(attitude: np.ndarray, lag: int) -> np.ndarray:
+    """In body axes."""
+    return np.array((Quat(*attitude[:, :-lag]).inverse() @ Quat(*attitude[:, lag:])).rotation_vector())
+
+
+def _best_turn(ours: np.ndarray, theirs: np.ndarray, free: int) -> np.ndarray:
+    """Kabsch's, about z alone or about all three axes."""
+    turn, size = np.eye(3), 2 if free == 1 else 3
+    left, _, right = np.linalg.svd(ours[:size] @ theirs[:size].T)
+    left[:, -1] *= np.linalg.det(left @ right)
+    turn[:size, :size] = left @ right
+    return turn
+
+
+def _fit(name: str, estimate: Series, truth: Series, rough: float) -> _Fit:
     from scipy.optimize import minimize_scalar  # slow to import, and most logs come without motion capture
 
-    rough, (time, points) = _rough_offset(estimate, truth), estimate
-    lag = max(round(_SPAN / period(time)), 1)
     # The slower of the two is taken at its own samples, because interpolating it would cut its corners.
-    if period(truth[0]) > 1.5 * period(time):
-        offset, heading, *errors = _offset_and_heading(truth, estimate)
-        return -offset, -heading, errors[0], errors[1]
-    moves = points[:, lag:] - points[:, :-lag]
+    if period(truth[0]) > 1.5 * period(estimate[0]):
+        reverse = _fit(name, truth, estimate, -rough)
+        return _Fit(-reverse.offset, reverse.turn.T, reverse.errors)
+    moves_of, free = (_displacements, 1) if name == "position" else (_rotations, 3)
+    time, lag = estimate[0], max(round(_SPAN / period(estimate[0])), 1)
 
     def theirs(offset: float) -> np.ndarray:
-        seen = _at(truth, time - offset)
-        return np.asarray(seen[:, lag:] - seen[:, :-lag])
+        return moves_of(_at(truth, time - offset), lag)
 
-    reach = 3 * _GRID
+    moves, reach = moves_of(estimate[1], lag), 3 * _GRID
     kept = np.isfinite(moves + sum(theirs(rough + step) for step in np.linspace(-reach, reach, 13))).all(axis=0)
     if kept.sum() < 2 * _BLOCKS:
-        raise _Undetermined("they have too few samples in common")
+        return _Fit(rough, np.eye(3), np.full(2, np.inf))
+    moves = moves[:, kept]
 
-    def fitted(offset: float) -> tuple[float, np.ndarray]:
-        ours, other = moves[:, kept], np.nan_to_num(theirs(offset)[:, kept])
-        heading = float(np.angle(np.vdot(other[0] + 1j * other[1], ours[0] + 1j * ours[1])))
-        return heading, _turned(other, heading)
+    def seen(offset: float) -> np.ndarray:
+        return np.asarray(np.nan_to_num(theirs(offset)[:, kept]))
 
     def misfit(offset: float) -> float:
-        return float(((moves[:, kept] - fitted(offset)[1]) ** 2).sum())
+        other = seen(offset)
+        return float(((moves - _best_turn(moves, other, free) @ other) ** 2).sum())
 
     offset = float(minimize_scalar(misfit, bounds=(rough - reach, rough + reach), options={"xatol": 1e-5}).x)
-    heading, moved = fitted(offset)
-    # Differences across a longer step, since the tracker's noise would pass for motion in a short one.
-    late, early = (_turned(np.nan_to_num(theirs(offset + step)[:, kept]), heading) for step in (_GRID, -_GRID))
-    slopes = np.array([(late - early) / (2 * _GRID), [-moved[1], moved[0], 0 * moved[2]]])
-    inverse = np.linalg.inv(np.einsum("aij,bij->ab", slopes, slopes) + 1e-12 * np.eye(2))
-    pulls = (slopes * (moves[:, kept] - moved)).sum(axis=1)
+    turn = _best_turn(moves, seen(offset), free)
+    moved, pace = turn @ seen(offset), turn @ (seen(offset + _GRID) - seen(offset - _GRID)) / (2 * _GRID)
+    slopes = np.array([pace, *(np.cross(axis, moved, axisb=0, axisc=0) for axis in np.eye(3)[-free:])])
+    inverse = np.linalg.inv(np.einsum("aij,bij->ab", slopes, slopes) + 1e-12 * np.eye(len(slopes)))
+    pulls = (slopes * (moves - moved)).sum(axis=1)
     blocks = np.array([block.sum(axis=1) for block in np.array_split(pulls, _BLOCKS, axis=1)])
     # From the scatter between blocks, unless even independent errors would give more.
     variances = np.maximum(((blocks @ inverse) ** 2).sum(axis=0), np.diag(inverse) * misfit(offset) / moved.size)
-    offset_error, heading_error = np.sqrt(variances)
-    return offset, heading, float(offset_error) if abs(offset - rough) < 0.95 * reach else np.inf, float(heading_error)
+    # Where there is little but noise, its slopes would pass for motion.
+    if abs(offset - rough) > 0.95 * reach or not misfit(offset) < _WORST_MISFIT * (moves**2 + moved**2).sum():
+        variances[0] = np.inf
+    return _Fit(offset, turn, np.sqrt(variances))
+
+
+def _unbroken(attitude: Series) -> Series:
+    """With no change of sign between samples, so that it can be interpolated."""
+    time, values = attitude
+    signs = np.cumprod(np.where((values[:, 1:] * values[:, :-1]).sum(axis=0) < 0, -1, 1))
+    return time, values * np.append(1, signs)
+
+
+def _offset_and_heading(log: Log, capture: Log) -> tuple[float, float, float, float]:
+    """Then their standard errors. An estimate's attitude follows its gyro, and often times it better."""
+    positions = _series(log, "position"), _series(capture, "position")
+    by_position = timed = _fit("position", *positions, _rough_offset(*positions))
+    if all("attitude" in one.flight.channels for one in (log, capture)):
+        ours, theirs = (_unbroken(_series(one, "attitude")) for one in (log, capture))
+        timed = min(by_position, _fit("attitude", ours, theirs, by_position.offset), key=lambda fit: fit.errors[0])
+    heading = float(np.arctan2(by_position.turn[1, 0], by_position.turn[0, 0]))
+    return timed.offset, heading, float(timed.errors[0]), float(by_position.errors[1])
 
 
 def _attitude(log: Log, capture: Log, offset: float, heading: float) -> tuple[Channel, float]:
@@ -158,10 +197,9 @@ def _aligned(log: Log, capture: Log) -> tuple[Log, Alignment]:
         if "position" not in one.flight.channels or np.isnan(_series(one, "position")[1]).any(axis=0).all():
             raise _Undetermined(f"{one.file.name} has no valid position in all three axes")
     estimate, (time, seen) = _series(log, "position"), _series(capture, "position")
-    offset, heading, offset_error, heading_error = _offset_and_heading(estimate, (time, seen))
+    offset, heading, offset_error, heading_error = _offset_and_heading(log, capture)
     if not 2 * offset_error <= _OFFSET_WITHIN:
-        known = display(2 * offset_error, "time", 2)
-        raise _Undetermined(f"the motion fixes their offset only to {known}, and 5 ms is needed. Fly a few sharp moves")
+        raise _Undetermined("the motion does not fix their offset to within 5 ms. Fly a few sharp moves")
     seen = _turned(seen, heading)
     apart = estimate[1] - _at((time + offset, seen), estimate[0])
     apart = apart[:, np.isfinite(apart).all(axis=0)]

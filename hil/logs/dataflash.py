@@ -23,12 +23,17 @@ _DISARMED, _LANDED, _NOT_LANDED, _RESETS = 11, 18, 28, (60, 62)  # EV.Id
 _CRASHES = {12: "ArduPilot detected a crash", 21: "the parachute was released"}  # ERR.Subsys
 
 
+class _Index(DFReader.DFReader_binary):  # type: ignore[misc]
+    def init_clock(self) -> None:
+        """The date is not needed, and looking for it decodes the whole of a log that has no GPS."""
+
+
 class _Messages:
     """pymavlink finds the records. Taking each kind's as one array is many times quicker than one by one."""
 
     def __init__(self, file: Path) -> None:
         with contained(file, FORMAT):
-            reader = DFReader.DFReader_binary(str(file))
+            reader = _Index(str(file))
             reader.close()
         self._content = np.fromfile(file, np.uint8)
         self._kinds = {

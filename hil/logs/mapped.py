@@ -57,12 +57,21 @@ def _signal(table: Table, mapping: Mapping, name: str, source: Source) -> np.nda
     return Axes(mapping.world, mapping.body or "flu").converted(name, values)
 
 
+def _own_rows(values: np.ndarray) -> np.ndarray:
+    """A signal that is slower than the table is blank between its samples, which is no occlusion."""
+    filled = ~np.isnan(values).all(axis=0)
+    slower = 2 * (filled[:-1] & ~filled[1:]).sum() > filled.sum()
+    return np.asarray(filled if slower else np.ones_like(filled))
+
+
 def _read_mapped(table: Table, mapping: Mapping, format: str) -> Log:
     recording = Recording(table.file, format)
     recording.damage += table.damage
     time = _values(table, mapping.time)[0] * mapping.factor("time")
     for name, source in mapping.signals.items():
-        recording.add(name, time, _signal(table, mapping, name, source))
+        values = _signal(table, mapping, name, source)
+        rows = _own_rows(values)
+        recording.add(name, time[rows], values[:, rows])
     if mapping.airborne:
         flying = flagged(time, _values(table, mapping.airborne)[0])
         return recording.log(flying, f"the column '{mapping.airborne.columns[0]}'", mapping.reference)

@@ -53,20 +53,19 @@ _STOPS = {"force_failsafe": "the flight was terminated", "termination": "the fli
 _STOPS |= dict.fromkeys(("manual_lockdown", "kill"), "the kill switch was used")
 
 
-class _Watched(io.BufferedReader):
+class _Watched(io.BytesIO):
     """pyulog stops in silence at half a message, or at one that it cannot unpack."""
 
     whole = True
 
     def close(self) -> None:
         if not self.closed:
-            self.whole = self.whole and not self.peek(1)
+            self.whole = not self.read(1)
         super().close()
 
 
-def _ends_between_messages(file: Path, log: Any) -> bool:
+def _ends_between_messages(content: bytes, log: Any) -> bool:
     """Follows the lengths from the last sync mark, or from where data were appended after a hard fault."""
-    content = file.read_bytes()
     mark = content.rfind(b"\x08\x00S" + ULog.SYNC_BYTES)
     at, end = max(mark, 16, *log._appended_offsets), len(content)
     while at + 3 <= end:
@@ -114,12 +113,13 @@ def _add_events(recording: Recording, topics: dict[str, Topic]) -> None:
 
 
 def read_ulog(file: Path) -> Log:
-    with contained(file, FORMAT), _Watched(io.FileIO(file)) as stream:
+    content = file.read_bytes()
+    with contained(file, FORMAT), _Watched(content) as stream:
         log = ULog(stream, _TOPICS)
     recording = Recording(file, FORMAT)
     if log.file_corruption or not stream.whole:
         recording.damage.append("some of its messages are corrupt")
-    elif not _ends_between_messages(file, log):
+    elif not _ends_between_messages(content, log):
         recording.damage.append(CUT_OFF)
     ordered = sorted(log.data_list, key=lambda data: -data.multi_id)  # so that the first instance stands
     topics = {data.name: data.data for data in ordered if "timestamp" in data.data}

@@ -1,5 +1,6 @@
 """The samples of a log that a metric may rest on, and what is missing from them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,10 +15,11 @@ from hil.spec.units import display
 
 _LEAST_SAMPLES = 5
 _LEAST_COVERED = 0.9  # of the graded time
+_JITTER = 0.05  # s between samples, which is no hole however fast the signal
 _LONGEST_BLIND = 0.25  # s, or 2.5 periods of a slow signal, up to:
 _SLOWEST = 0.6  # s
 _LONGEST_UNCOMMANDED = 1.0  # s
-_LARGE_RESET = {"position": 0.05, "attitude": np.radians(3)}
+_LARGE_RESET = {"position": 0.02, "attitude": np.radians(1)}
 _SMALLEST_STEP = {"position": 0.05, "attitude": np.radians(2)}
 _SHORTEST_STAY = 0.5  # s after a step
 _STEADY = 1e-4  # m or rad
@@ -34,9 +36,18 @@ _SIGNALS = {
 _TRACKED = ("position", "attitude", "rates")
 
 
+class Reset(NamedTuple):
+    """A jump of the estimate shows that it was wrong by that much, while the error read from it was not."""
+
+    size: float
+    share_before: float  # of the samples
+    text: str
+
+
 class Evidence(NamedTuple):
     flight: Flight | None  # with only the good samples; None if the metric is not gradable
     doubt: str = ""  # why it is not, or why its value cannot pass
+    resets: tuple[Reset, ...] = ()
 
 
 def _needs(metric: str) -> tuple[str, slice]:
@@ -56,22 +67,20 @@ def _changes(signal: str, values: np.ndarray) -> np.ndarray:
     return turns(values) if signal == "attitude" else np.linalg.norm(np.diff(values), axis=0)
 
 
-def _reset(log: Log, signal: str, time: np.ndarray, values: np.ndarray) -> str:
-    """A jump of the estimate shows that it was wrong by that much, while the error read from it was not."""
-    for at in log.resets if signal in _LARGE_RESET else ():
-        near = int(np.searchsorted(time, at))
+def _resets(log: Log, signal: str, time: np.ndarray, values: np.ndarray) -> Iterator[Reset]:
+    nears = np.unique(np.searchsorted(time, log.resets if signal in _LARGE_RESET else []))
+    for near in nears[(nears > 0) & (nears < len(time))]:
         changes = _changes(signal, values[:, max(near - 5, 0) : near + 5])
-        if 0 < near < len(time) and (jump := changes.max() - np.median(changes)) > _LARGE_RESET[signal]:
+        if (jump := float(changes.max() - np.median(changes))) > _LARGE_RESET[signal]:
             size = display(jump, "length" if signal == "position" else "angle", 2)
-            return f"the estimator reset its {signal} by {size} at {at:.1f} s"
-    return ""
+            yield Reset(jump, near / len(time), f"the estimator reset its {signal} by {size} at {time[near]:.1f} s")
 
 
 def _shortfall(what: str, time: np.ndarray, graded: list[Span], usual: float, longest: float) -> str:
     starts, lengths = _holes(time, graded)
     if lengths.max() > longest:
         return f"it has no {what} for {lengths.max():.2g} s from {starts[lengths.argmax()]:.1f} s"
-    covered = 1 - (lengths - usual)[lengths > 1.5 * usual].sum() / lengths.sum()
+    covered = 1 - (lengths - usual)[lengths > max(1.5 * usual, _JITTER)].sum() / lengths.sum()
     return f"it has a {what} for only {covered:.0%} of the time" * bool(covered < _LEAST_COVERED)
 
 
@@ -88,7 +97,7 @@ def of_signal(log: Log, signal: str, parts: slice, graded: list[Span], against_s
         return Evidence(None, f"it has no valid {words} in the graded time")
     blind = min(max(_LONGEST_BLIND, 2.5 * usual), _SLOWEST)
     doubt = _shortfall(f"valid {words}", time[good], graded, usual, blind)
-    doubt = doubt or _reset(log, signal, time[good], values[parts, good, 0])
+    resets = tuple(_resets(log, signal, time[good], values[parts, good, 0]))
     kept = {signal: values}
     if tracked:
         kept[wanted] = latest((channels[wanted].time, channels[wanted].values[:, :, 0]), time)[:, :, None]
@@ -98,7 +107,7 @@ def of_signal(log: Log, signal: str, parts: slice, graded: list[Span], against_s
         doubt = doubt or _shortfall(f"fresh {words} setpoint", time[good], graded, usual, _LONGEST_UNCOMMANDED)
     channels = {name: Channel(time[good], each[:, good]) for name, each in kept.items()}
     limits = {name: span for name, span in log.flight.limits.items() if name in channels}
-    return Evidence(replace(log.flight, channels=channels, limits=limits), doubt)
+    return Evidence(replace(log.flight, channels=channels, limits=limits), doubt, resets)
 
 
 def _steps(flight: Flight, signal: str) -> tuple[Span, ...]:
@@ -120,7 +129,7 @@ def evidence_for(log: Log, metric: str, graded: list[Span]) -> list[Evidence]:
         return [of_signal(log, *_needs(metric), graded)]
     stepped = []
     for signal in _SMALLEST_STEP:
-        flight, doubt = of_signal(log, signal, slice(None), graded)
-        if flight and (steps := _steps(flight, signal)):
-            stepped.append(Evidence(replace(flight, steps=steps), doubt))
+        found = of_signal(log, signal, slice(None), graded)
+        if found.flight and (steps := _steps(found.flight, signal)):
+            stepped.append(found._replace(flight=replace(found.flight, steps=steps)))
     return stepped or [Evidence(None, "its setpoint has no step in the graded time")]

@@ -13,15 +13,13 @@ from hil.grade.summaries import spread_of
 from hil.grade.tracking import Tracking
 from hil.logs.alignment import Alignment
 from hil.logs.log import CUT_OFF, Log, Span
-from hil.review.evidence import Evidence, evidence_for, of_signal
+from hil.review.evidence import Evidence, Reset, evidence_for, of_signal
 from hil.review.mishaps import AFTERMATH, Crash, crashes, failed_climb
 from hil.spec.cases import Case
 from hil.spec.expectations import Expectation
 from hil.spec.signals import Ending
 
 _SLACK = 0.05  # s
-# Reported in place of a headline metric that a log cannot give.
-_FALLBACKS = {"position_rms": "z_rms"}
 
 
 class Window(NamedTuple):
@@ -67,7 +65,8 @@ def _fragment(log: Log, graded: list[Span], window: Window, duration: float) -> 
     chosen = window.end is not None and window.end <= log.flight.window[1] + _SLACK
     # Loggers that lose their power often stop in mid-message. The user may vouch that nothing came after.
     if log.damage and not (log.damage == CUT_OFF and chosen and not log.ends_in_flight):
-        return f"DAMAGED: {log.damage}"
+        landed = log.damage == CUT_OFF and not log.ends_in_flight
+        return f"DAMAGED: {log.damage}" + ". It has landed by then: if no flight followed, give --until" * landed
     if log.ends_in_flight and not chosen:
         return "it ends in the air, so the rest of the flight is unknown"
     if log.airborne and not _clipped(log.airborne, graded[0][0], graded[-1][1]):
@@ -89,20 +88,35 @@ def _value(case: Case, name: str, entry: Expectation, log: Log, graded: list[Spa
         return None, f"its {last - zero:.3g} s of flight do not cover this metric's window"
     if entry.own:
         poses = [name for name in ("position", "attitude") if name in log.flight.channels]
-        holes = (of_signal(log, signal, slice(None), spans, against_setpoint=False).doubt for signal in poses)
+        seen = [of_signal(log, signal, slice(None), spans, against_setpoint=False) for signal in poses]
+        doubts = [text for each in seen for text in (each.doubt, *(reset.text for reset in each.resets))]
         (value,), problem = own_metric(log.flight, case.own_code(name), (start, end))
-        return float(value), problem or next(filter(None, holes), "")
+        return float(value), problem or next(filter(None, doubts), "")
     found = evidence_for(log, entry.metric, spans)
-    request, doubt = Request(entry.metric, start, end, entry.within), next(filter(None, (e.doubt for e in found)), "")
-    values = [measure(Tracking(flight), request)[0] for flight, _ in found if flight]
-    return float(np.max(values)) if values else None, doubt
+    request, doubt = Request(entry.metric, start, end, entry.within), next((e.doubt for e in found if e.doubt), "")
+    if not (values := [measure(Tracking(each.flight), request)[0] for each in found if each.flight]):
+        return None, doubt
+    value, resets = float(np.max(values)), [reset for each in found for reset in each.resets]
+    return value, doubt or ("" if not resets or _holds_despite(resets, entry, value) else resets[0].text)
+
+
+def _holds_despite(resets: list[Reset], entry: Expectation, value: float) -> bool:
+    """Whether an error's limit would hold with each jump added to all of the time before it."""
+    if entry.max is None or entry.min is not None or entry.vs_baseline:
+        return False
+    hidden = sum(reset.size * (reset.share_before**0.5 if entry.metric.endswith("_rms") else 1) for reset in resets)
+    return entry.metric.endswith(("_rms", "_max", "_steady")) and value + hidden <= entry.max
 
 
 def reported(case: Case, logs: list[Log], window: Window) -> dict[str, Expectation]:
+    """Height alone stands in where a log has no whole position error, as in an altitude mode."""
+
+    def gives(log: Log, metric: str) -> bool:
+        return evidence_for(log, metric, graded_time(log, window))[0].flight is not None
+
     entries = measured_in(case)
-    for name in entries.keys() & _FALLBACKS.keys():
-        if any(evidence_for(log, name, graded_time(log, window))[0].flight is None for log in logs):
-            entries.setdefault(_FALLBACKS[name], Expectation.model_construct(metric=_FALLBACKS[name]))
+    if "position_rms" in entries and any(not gives(log, "position_rms") and gives(log, "z_rms") for log in logs):
+        entries.setdefault("z_rms", Expectation.model_construct(metric="z_rms"))
     return entries
 
 
@@ -119,15 +133,16 @@ def review(
     """`longest` is the graded time of the longest of the logs that share a plot."""
     log, graded = source.log, graded_time(source.log, window)
     start, end = (graded[0][0], graded[-1][1]) if graded else (0.0, -math.inf)
-    found = sorted(crashes(log, case.scenario.bounds))
+    found = sorted(crashes(log, case.scenario))
     inside = [crash for crash in found if start <= crash.time <= end + AFTERMATH * (window.end is None)]
     crash = inside[0] if inside else Crash(end, Ending.COMPLETED)
     results = {
         name: (float(bool(inside)), "") if entry.metric == "crashes" else _value(case, name, entry, log, graded)
         for name, entry in entries.items()
     }
+    wrecked = any(crash.ending != Ending.OUT_OF_BOUNDS for crash in inside)  # a real flight goes on beyond its bounds
     values = {
-        name: np.array([np.nan if value is None or (inside and entries[name].metric != "crashes") else value])
+        name: np.array([np.nan if value is None or (wrecked and entries[name].metric != "crashes") else value])
         for name, (value, _) in results.items()
     }
     flights = {name: _from_zero(of_signal(log, name, slice(None), graded), start) for name in ("position", "attitude")}

@@ -11,13 +11,14 @@ from hil.logs.columns import TIME, Columns
 from hil.logs.glitches import gaps
 from hil.logs.log import Log, Unmapped, spans
 from hil.logs.reading import read_log
-from hil.review.evidence import evidence_for
+from hil.review.evidence import Evidence, evidence_for
 from hil.spec.errors import InputError, shown
 from hil.spec.expectations import MARGINS, METRICS
 from hil.spec.signals import SIGNALS
 
 Entry = dict[str, Any]
 
+_NO_FLIGHT = Evidence(None, "it holds no flight")
 _YEARS_2001_TO_2096 = (1e9, 4e9)  # s since 1970; no other unit gives such a date
 
 
@@ -49,7 +50,7 @@ def _gradable(log: Log) -> tuple[list[str], dict[str, str], dict[str, str]]:
     for metric in (
         name for name in METRICS if name not in (*MARGINS, "crashes") and not re.search("_(max|steady)", name)
     ):
-        flight, doubt = evidence_for(log, metric, log.airborne)[0] if log.airborne else (None, "it holds no flight")
+        flight, doubt, _ = evidence_for(log, metric, log.airborne)[0] if log.airborne else _NO_FLIGHT
         given += [metric] * bool(flight)
         if doubt:
             (doubts if flight else lacking)[metric] = doubt

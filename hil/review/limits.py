@@ -16,6 +16,8 @@ from hil.spec.model import Model, Time, validate
 from hil.spec.scenario import Scenario
 from hil.spec.vehicle import Vehicle
 
+_UNBOUNDED = 1e6  # m; outdoors, an autopilot's target may lead it by tens of metres
+
 
 class Limits(Model):
     """The part of a scenario that applies to a flight that has been flown."""
@@ -24,7 +26,7 @@ class Limits(Model):
     duration: Time = 0.0
     settle: Time = 0.0
     track: Literal["pose", "attitude"] = "pose"
-    bounds: Bounds = Field(default_factory=Bounds)
+    bounds: Bounds = Field(default_factory=lambda: Bounds(distance=_UNBOUNDED))
     expect: Annotated[dict[str, Expectation], BeforeValidator(named)] = Field(default_factory=dict)
 
 

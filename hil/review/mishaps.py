@@ -8,7 +8,7 @@ import numpy as np
 from hil.flight import between
 from hil.logs.glitches import period
 from hil.logs.log import Log, Span, latest, within
-from hil.spec.conditions import Bounds
+from hil.spec.scenario import Scenario
 from hil.spec.signals import Ending
 from hil.spec.units import display
 
@@ -36,14 +36,15 @@ def _pair(log: Log, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return time, values[:, :, 0], asked
 
 
-def crashes(log: Log, bounds: Bounds) -> Iterator[Crash]:
+def crashes(log: Log, scenario: Scenario) -> Iterator[Crash]:
+    bounds, held = scenario.bounds, slice(2 * (scenario.track == "attitude"), 3)
     for at, what in log.crashes:
         if any(start <= at <= end + AFTERMATH for start, end in log.airborne):
             yield Crash(at, Ending.PILOT_FAULT, what)
     time, position, wanted = _pair(log, "position")
     stamps, (w, x, y, z), _ = _pair(log, "attitude")
     tilt = 2 * np.arctan2(np.hypot(x, y), np.hypot(w, z))
-    far = np.nansum((position - wanted) ** 2, axis=0) > bounds.distance**2
+    far = np.nansum((position - wanted)[held] ** 2, axis=0) > bounds.distance**2
     for moments, outside in ((time, far), (stamps, tilt > (bounds.tilt or np.inf))):
         for at in moments[outside & within(moments, log.airborne)][:1]:
             yield Crash(float(at), Ending.OUT_OF_BOUNDS)
