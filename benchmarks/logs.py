@@ -20,8 +20,9 @@ from hil.review.flights import Window
 
 _LIMITS = "expect: {position_rms: {max: 20 cm}, position_max: {max: 20 cm}, attitude_rms: {max: 3 deg}}"
 _RATE = 100.0  # Hz
-_TINY, _SHORT, _LONG = 6.0, 180.0, 1800.0  # s
+_TINY, _SHORT, _LONG = 6.0, 120.0, 1200.0  # s
 _REPEATS = 3
+_ENOUGH = 3.0  # s, after which a timing is not repeated
 
 
 def _every_message(reader: object) -> None:
@@ -44,9 +45,9 @@ _FORMATS = {
 }
 
 
-def _seconds(work: Callable[[], object], repeats: int = _REPEATS) -> float:
+def _seconds(work: Callable[[], object]) -> float:
     times = []
-    while len(times) < repeats and sum(times) < 5:
+    while len(times) < _REPEATS and sum(times) < _ENOUGH:
         began = time.process_time()
         work()
         times.append(time.process_time() - began)

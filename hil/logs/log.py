@@ -72,6 +72,8 @@ def within(time: np.ndarray, chosen: list[Span]) -> np.ndarray:
 def latest(series: Series, time: np.ndarray) -> np.ndarray:
     """The newest values at other times, or NaN where those are stale."""
     stamps, values = series
+    if np.array_equal(stamps, time):
+        return values
     newest = np.searchsorted(stamps, time, side="right") - 1
     return np.where((newest >= 0) & (time - stamps[newest] <= FRESH + 1e-9), values[:, newest], np.nan)
 

@@ -123,7 +123,10 @@ def _motive(file: Path, text: str, found: re.Match[str]) -> tuple[Table, np.ndar
             a, b, c = (from_euler(*(np.radians(turn[axis]) * (axis == one) for one in "xyz")) for axis in order)
             return np.array(a @ b @ c)
 
-        where, turns = [columns[f"position {axis}"] for axis in "xyz"], "rotation z" in columns
+        where, turns = (
+            [columns[f"position {axis}"] for axis in "xyz"],
+            all(f"rotation {axis}" in columns for axis in "xyz"),
+        )
         return _Body(lambda: _columns(table, where, units, "length", place), attitude if turns else None)
 
     placed = {key: columns for key, columns in groups.items() if columns.keys() >= {f"position {a}" for a in "xyz"}}

@@ -86,7 +86,8 @@ def read_text(file: Path) -> str:
         text = content.decode("cp1252", errors="replace")
     if "\0" in text.rstrip("\0"):
         raise InputError("this is not a text file. Save the table as CSV, in UTF-8.", Place(file))
-    return text.rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.rstrip("\0\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -48,6 +48,7 @@ _VALID = {"position": "xy_valid xy_valid z_valid", "velocity": "v_xy_valid v_xy_
 _RESETS = {_POSITION: ("xy_reset_counter", "z_reset_counter"), "vehicle_attitude": ("quat_reset_counter",)}
 _OTHERS = ("actuator_motors", "esc_status", "vehicle_land_detected", "vehicle_status", "actuator_armed")
 _TOPICS = sorted({topic for _, topic, _ in _SOURCES} | set(_OTHERS))
+_SYNC = b"\x08\x00S" + ULog.SYNC_BYTES
 _UPSET = 0b11  # the failure detector's bits for roll and pitch
 _STOPS = {"force_failsafe": "the flight was terminated", "termination": "the flight was terminated"}
 _STOPS |= dict.fromkeys(("manual_lockdown", "kill"), "the kill switch was used")
@@ -64,9 +65,16 @@ class _Watched(io.BytesIO):
         super().close()
 
 
+class _Strict(ULog):  # type: ignore[misc]
+    def _check_packet_corruption(self, header: Any) -> bool:
+        """pyulog skips an unknown type of message as a newer one. Every type is a capital letter, though."""
+        self._file_corrupt: bool = self._file_corrupt or not ord("A") <= header.msg_type <= ord("Z")
+        return bool(super()._check_packet_corruption(header))
+
+
 def _ends_between_messages(content: bytes, log: Any) -> bool:
     """Follows the lengths from the last sync mark, or from where data were appended after a hard fault."""
-    mark = content.rfind(b"\x08\x00S" + ULog.SYNC_BYTES)
+    mark = content.rfind(_SYNC)
     at, end = max(mark, 16, *log._appended_offsets), len(content)
     while at + 3 <= end:
         at += 3 + content[at] + (content[at + 1] << 8)
@@ -115,9 +123,10 @@ def _add_events(recording: Recording, topics: dict[str, Topic]) -> None:
 def read_ulog(file: Path) -> Log:
     content = file.read_bytes()
     with contained(file, FORMAT), _Watched(content) as stream:
-        log = ULog(stream, _TOPICS)
+        log = _Strict(stream, _TOPICS)
     recording = Recording(file, FORMAT)
-    if log.file_corruption or not stream.whole:
+    # A false length can take pyulog to the end in one step, past all the sync marks.
+    if log.file_corruption or not stream.whole or log._sync_seq_cnt < content.count(_SYNC):
         recording.damage.append("some of its messages are corrupt")
     elif not _ends_between_messages(content, log):
         recording.damage.append(CUT_OFF)

@@ -59,7 +59,7 @@ def _needs(metric: str) -> tuple[str, slice]:
 
 def _holes(time: np.ndarray, graded: list[Span]) -> np.ndarray:
     """The start and the length of each stretch between samples, those at the ends of the graded time included."""
-    edges = np.sort(np.concatenate([time, np.ravel(graded)]))
+    edges = np.sort(np.concatenate([time, np.ravel(graded)]), kind="stable")
     return np.array([edges[:-1], np.diff(edges)])[:, within(edges[:-1], graded)]
 
 

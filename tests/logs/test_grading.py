@@ -147,7 +147,7 @@ def test_the_record_is_drawn_again_and_is_no_evidence_for_a_gate(tmp_path, log, 
     assert "own estimate" in (tmp_path / "reports/latest/report.html").read_text()
     # Even for a rig of the same name, and the log's own file as the policy.
     policy = entry["logs"]["policy"][0]["sha256"]
-    wanted = Required(entry["id"], 1, entry["sha256"], "", policy, "", "", "as logged")
+    wanted = Required(entry["id"], 1, entry["sha256"], "", policy, "", "", "as logged", {})
     terms = Terms({"logs": [wanted]}, {"logs": {}}, timedelta(1), needs_computer=False, needs_vehicle_check=False)
     decision = decide(history(tmp_path / "reports"), terms)
     assert decision.answer == "NO-GO" and decision.reasons == ["limits: flown on logs only with another policy"]
