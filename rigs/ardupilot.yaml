@@ -1,5 +1,4 @@
 # The simulator in lockstep with ArduCopter's desktop build, which is started anew for each trial. See docs/autopilots.md.
-name: ardupilot
 firmware:
   kind: ardupilot
   command: [$HIL_ARDUPILOT]   # the path of arducopter

@@ -1,5 +1,4 @@
 # One real rotor on a thrust stand, here an emulated one. Read docs/bench.md before you give a real address.
-name: bench
 bench:
   driver: serial       # or flight_stand, px4, ardupilot
   address: emulator

@@ -1,5 +1,4 @@
 # The simulator on the wall clock, with a PX4 board in HITL mode on a cable. TAKE THE PROPELLERS OFF. See docs/autopilots.md.
-name: px4-hitl
 firmware:
   kind: px4-hitl
   address: $HIL_PX4_PORT   # or write it here: /dev/ttyACM0, usb:VENDOR:PRODUCT, udp:HOST:PORT

@@ -1,5 +1,4 @@
 # The simulator in lockstep with PX4's desktop build, which is started anew for each trial. See docs/autopilots.md.
-name: px4
 firmware:
   kind: px4
   command: [$HIL_PX4]   # the path of bin/px4

@@ -1,5 +1,4 @@
 # The simulator on the wall clock, with `hil computer` behind a pseudo-serial port whose speed is modelled.
-name: realtime
 clock: wall
 rate: 1 kHz
 computer:

@@ -1,5 +1,4 @@
 # The simulator on the wall clock, with your board on a cable. Start `hil computer` on it first.
-name: serial
 clock: wall
 computer:
   port: $HIL_SERIAL   # or write it here: /dev/ttyUSB0, usb:0403:6001, tcp:HOST:PORT, udp:HOST:PORT

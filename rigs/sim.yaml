@@ -1,5 +1,4 @@
 # The simulator in lockstep with `hil computer`, a second process behind a pseudo-serial port.
-name: sim
 computer:
   port: auto       # a pseudo-terminal, or loopback TCP where there is none
 wire_trials: 1     # how many of each scenario's trials also fly over the wire

@@ -1,5 +1,4 @@
 # A real vehicle in a motion-capture room. As shipped, an emulator stands in for room and vehicle.
-name: vicon
 vicon:
   address: emulator     # a real one: HOST or HOST:801, with the vehicle's computer below
   vehicle: omav

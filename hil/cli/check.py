@@ -76,7 +76,7 @@ def _check(file: Path, harness: Harness) -> str:
     if file.suffix.lower() in _MODELS or names_code(str(file)):
         return _policy(str(file), harness)
     written = document.load(file)
-    if file.name == nightly.FILE:
+    if file.name.lower() in nightly.FILES:
         return f"nightly runs on {', '.join(validate(nightly.Nightly, written).rigs)}"
     kind = next(
         (kind for kind, keys in _TELLING_KEYS.items() if keys & set(written) and "setpoint" not in written), None

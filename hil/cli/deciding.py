@@ -37,11 +37,13 @@ def accept_run(run: Path, given: dict[str, Any], as_json: bool) -> int:
 
 def fly_night(given: dict[str, Any], seed: int | None, trials: int | None, as_json: bool) -> int:
     from hil.nightly.night import fly_rig, is_quiet, prune
+    from hil.nightly.requirements import check_distinct
     from hil.report.changes import lines
     from hil.report.index import write_index
     from hil.report.summary import LABELS
 
     settings, seed = read_nightly(given), secrets.randbelow(2**31) if seed is None else seed
+    check_distinct(settings.rigs)
     nights, output = [], sys.stderr if as_json else sys.stdout
     try:
         for rig in settings.rigs:
@@ -66,15 +68,17 @@ def ask_gate(
     policy: str, given: dict[str, Any], max_age: str, excused: list[str], waived: list[str], as_json: bool
 ) -> int:
     from hil.nightly.requirements import requirements
-    from hil.records.gate import Terms, decide
+    from hil.records.gate import decide
     from hil.records.history import history
 
     settings = read_nightly(given)
     age = timedelta(seconds=Quantity("time", low=60, high=1e9).of_option("--max-age", max_age))
-    runs, (required, rigs, is_code) = history(Path(settings.reports), with_reflown=True), requirements(policy, settings)
+    runs, terms = history(Path(settings.reports), with_reflown=True), requirements(policy, settings, age)
     for name in (name for name in excused if name not in {run["run"] for run in runs}):
         raise InputError(f"--excuse: there is no run '{name}' in {settings.reports}. Give its folder's name.")
-    terms = Terms(required, rigs, age, excused, "computer" not in waived, "vehicle" not in waived, is_code)
+    terms = terms._replace(
+        excused=excused, needs_computer="computer" not in waived, needs_vehicle_check="vehicle" not in waived
+    )
     decision = decide(runs, terms)
     if as_json:
         print(json.dumps({"policy": policy, **decision._asdict()}))

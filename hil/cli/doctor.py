@@ -9,7 +9,18 @@ from hil.run.lock import RigInUse
 from hil.run.options import Options
 from hil.run.station import Finding, Unfit
 from hil.spec.cases import read_cases
+from hil.spec.document import place_of
 from hil.spec.lookup import shipped_root
+from hil.spec.rig import read_rig
+from hil.spec.vehicle import read_vehicle
+
+
+def _vehicle_of(rig_name: str) -> str | None:
+    rig, written = read_rig(rig_name)
+    if not (stand := rig.vicon or rig.bench):
+        return None
+    place = place_of(written, ["vicon" if rig.vicon else "bench", "vehicle"])
+    return str(read_vehicle(stand.vehicle, place.file.parent, place)[1].place.file.absolute())
 
 
 def _findings(options: Options) -> Iterator[Finding]:
@@ -20,7 +31,7 @@ def _findings(options: Options) -> Iterator[Finding]:
         return
     with harness:
         yield Finding("lock", True, "no other run is using it")
-        (case,) = read_cases(shipped_root() / "scenarios/any/hover.yaml", options.vehicle)
+        (case,) = read_cases(shipped_root() / "scenarios/any/hover.yaml", options.vehicle or _vehicle_of(options.rig))
         try:
             match = harness.casting.match(case, harness.station)
         except Unfit as unfit:

@@ -14,6 +14,7 @@ from hil.control.policy import Controller, Learned, rate_of
 from hil.control.stack import Stack, lookaheads_of
 from hil.kernel.plain import plain
 from hil.link import protocol
+from hil.link.addresses import machine_id
 from hil.link.framing import HARNESS, Message, next_sequence
 from hil.maths.tree import leaves
 from hil.spec.conditions import Role
@@ -30,7 +31,14 @@ def identity_of(vehicle: Vehicle, controllers: Mapping[Role, Controller], entry:
         facts |= {role: controller.name, f"{role}_sha256": controller.sha256}
     previews = " ".join(f"{ahead:g}" for ahead in lookaheads_of(*controllers.values()))
     rate = rate_of(controllers["policy"], vehicle)
-    return {**facts, "rate": repr(rate), "level": entry, "previews": previews, "program": f"hil {__version__}"}
+    return {
+        **facts,
+        "rate": repr(rate),
+        "level": entry,
+        "previews": previews,
+        "program": f"hil {__version__}",
+        "machine": machine_id(),
+    }
 
 
 def _is_arming(message: Message) -> bool:
@@ -103,6 +111,9 @@ class FlightComputer:
             self._role = role
         return int(mavlink.MAV_RESULT_ACCEPTED)
 
+    def _step(self) -> None:
+        self._stack.step(self._role)
+
     def _tick(self, imu: Message) -> list[Message]:
         stack, reports = self._stack, []
         sensed, orders = self._reader.tick(imu)
@@ -111,7 +122,7 @@ class FlightComputer:
             self._role, reports = DESCENT, [protocol.warning("the pose is stale: descending on the IMU")]
         last = stack.command.data.copy()
         try:
-            stack.step(self._role)
+            self._step()
             if self._role != DESCENT and not math.isfinite(stack.command.data[0, :, 0].sum()):
                 raise PilotFault("a command was NaN or infinite")
         except (PilotFault, ArithmeticError, ValueError) as fault:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pymavlink.dialects.v20 import common as mavlink
 
 from hil.computer.program import DESCENT, FlightComputer
+from hil.control.chain import PilotFault
 from hil.control.policy import Controller
 from hil.link import protocol
 from hil.link.framing import COMPUTER, Framer, Message
@@ -19,8 +20,13 @@ from hil.spec.manifest import Level
 from hil.spec.vehicle import Vehicle
 
 _FRESH = 0.25  # s: the oldest pose and IMU sample on which it arms
+_LONGEST_TICK = 0.15  # s
 _HEARTBEAT_PERIOD = 0.1
 _FROM_HARNESS = ("COMMAND_LONG", "PARAM_EXT_REQUEST_LIST", "SET_POSITION_TARGET_LOCAL_NED", "SET_ATTITUDE_TARGET")
+
+
+def _overrun(*_: object) -> None:
+    raise PilotFault(f"no answer within {_LONGEST_TICK:g} s")
 
 
 class VehicleComputer(FlightComputer):
@@ -29,6 +35,7 @@ class VehicleComputer(FlightComputer):
     def __init__(self, vehicle: Vehicle, controllers: Mapping[Role, Controller], entry: Level) -> None:
         self._latest: dict[tuple[str, str], Message] = {}
         super().__init__(vehicle, controllers, entry, {"io": "vehicle"})
+        signal.signal(signal.SIGALRM, _overrun)
         self._rotors = len(vehicle.rotors)
         self._stopped = [0.0] * self._stack.command.rows
         self._pose: Message | None = None
@@ -44,6 +51,14 @@ class VehicleComputer(FlightComputer):
         self._has_position = self._has_setpoint = False
         for message in self._latest.values():
             self._reader.take(message)
+
+    def _step(self) -> None:
+        """With a deadline, because the motors stop when commands cease. It cannot reach into compiled code."""
+        signal.setitimer(signal.ITIMER_REAL, _LONGEST_TICK * (self._role != DESCENT))
+        try:
+            super()._step()
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     def land(self) -> None:
         if self._has_setpoint:

@@ -16,6 +16,7 @@ _SINK_SPEED = 0.5  # m/s
 _HASTE = 0.06  # m/s²: more than the estimate drifts by, so that the vehicle cannot hang in the air
 _BRAKING = 1.5  # s
 _SURE_AFTER = 0.3  # s
+_OVERTURNED, _CRASHED_AFTER = 0.35, 2.0  # the cosine of the tilt, and s
 _POSE_OVERDUE = 0.5001  # s; between two ticks, so that rounding does not choose the tick
 
 
@@ -42,20 +43,26 @@ class Sink(Stage):
 
 
 class Touchdown(Stage):
-    """If the rotors give under half the weight and the vehicle is not falling, the ground bears it."""
+    """If the rotors give under half the weight and the vehicle is not falling, the ground bears it.
+
+    One that has been told to fly level, and stays on its side all the same, has crashed.
+    """
 
     name, takes, gives = "touchdown", "actuators", "actuators"
 
-    def start(self, estimate: Estimate) -> Scalar:
-        return 0.0
+    def start(self, estimate: Estimate) -> tuple[Scalar, Scalar]:
+        return 0.0, 0.0
 
-    def step(self, memory: Scalar, estimate: Estimate, demand: Demand) -> tuple[Scalar, Demand]:
+    def step(self, memory: tuple[Scalar, Scalar], estimate: Estimate, demand: Demand) -> tuple[Any, Demand]:
+        (borne_for, overturned_for), dt = memory, self.nominal.dt
         idling = estimate.applied.force.z < 0.5 * GRAVITY * estimate.mass.mass
         borne = where(idling, where(estimate.specific_force_body.z > 0.8 * GRAVITY, 1.0, -1.0), -1.0)
-        landed = memory > _SURE_AFTER
+        overturned_for = where(estimate.attitude.matrix().z.z < _OVERTURNED, overturned_for + dt, 0.0)
+        borne_for = where(overturned_for > _CRASHED_AFTER, 2 * _SURE_AFTER, borne_for)
+        landed = borne_for > _SURE_AFTER
         speeds = tuple(where(landed, 0.0, speed) for speed in demand.command.speeds)
-        memory = where(landed, memory, maximum(memory + borne * self.nominal.dt, 0.0))
-        return memory, demand._replace(command=demand.command._replace(speeds=speeds))
+        borne_for = where(landed, borne_for, maximum(borne_for + borne * dt, 0.0))
+        return (borne_for, overturned_for), demand._replace(command=demand.command._replace(speeds=speeds))
 
 
 def descent_stages(nominal: Nominal) -> list[Stage]:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from hil.spec.errors import RigError
@@ -12,6 +13,12 @@ _TERMINAL = "/dev/tty"  # which pytest does not capture, and which a pipe or a s
 
 class Permit:
     """Leave to turn motors, for this run. Only an Operator gives one."""
+
+
+def warn(text: str) -> None:
+    """At once, past whatever captures the output."""
+    with suppress(OSError), open(_TERMINAL, "w", encoding="utf-8") as terminal:
+        terminal.write(f"\a\n{text}\n")
 
 
 class Operator:

@@ -133,6 +133,7 @@ def envelope(
         "passes": {side: [[pick(span["low"]), pick(span["high"])] for span in spans[side]] for side in SIDES},
         "spans": spans,
         "trials": survey.count,
+        "left_out": [name for name, entry in match.case.scenario.expect.items() if entry.is_margin],
         "step": (fields[0].high - fields[0].low) / (sizes[0] - 1),
         "flights": probe.flights,
         "points": {

@@ -90,7 +90,8 @@ def scenario_text(match: Match, space: Space, point: np.ndarray, trials: int) ->
     written = _plain(rewritten(case, texts))
     for key in ("vary", "for_each"):
         written.pop(key, None)
-    written.get("initial", {}).pop("attitude", None)
+    if isinstance(written.get("initial"), dict):
+        written["initial"].pop("attitude", None)
     actual = written["actual"] if isinstance(written.get("actual"), dict) else {}
     written["actual"] = {**actual, "variation": dict.fromkeys(("mass", "inertia", "thrust", "center_of_mass"), 0)}
     for name, expectation in case.scenario.expect.items():

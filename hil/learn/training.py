@@ -5,7 +5,8 @@ import hashlib
 import io
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -110,10 +111,20 @@ def _resume(file: Path, method: Method) -> tuple[int, list[Point]]:
     return state["done"], [Point(*point) for point in state["curve"]]
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """They are slow, but the mode would change the arithmetic of whatever runs next."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def train(job: Job, say: Callable[[str], None]) -> list[Point]:
     """`job.out` is written only at the end, so a run that fails leaves the policy that was there."""
     torch.set_num_threads(1)  # the matrices are too small to share out, and one thread repeats exactly
-    torch.set_flush_denormal(True)
     torch.manual_seed(job.seed)
     began, folder = time.monotonic(), job.folder
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,11 @@
 """What people write for a port, and the port that it means."""
 
-import ipaddress
+import hashlib
 import os
 import re
 import socket
 from contextlib import suppress
+from pathlib import Path
 
 from hil.link.ports import LinkError, Port, SerialPort, TcpPort, TcpServer, UdpPort, failing_as, is_pseudo_terminal
 
@@ -53,13 +54,20 @@ def _network(address: str) -> tuple[str, bool, str, int]:
     return protocol, listening, host or "127.0.0.1", int(number)
 
 
+def machine_id() -> str:
+    """The same for all processes and containers under one running kernel."""
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    return hashlib.sha256(boot.read_bytes() if boot.exists() else socket.gethostname().encode()).hexdigest()[:16]
+
+
 def is_stand_in(address: str) -> bool:
     """Whether the other end can only be a program on this machine."""
-    with suppress(LinkError, ValueError):
+    with suppress(LinkError, OSError, UnicodeError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         if path := device_path(address):
             return is_pseudo_terminal(path)
-        host = _network(address)[2]
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+        _, listening, host, _ = _network(address)
+        probe.bind((host, 0))  # which works only for an address of our own
+        return not listening or probe.getsockname()[0].startswith("127.")
     return False
 
 

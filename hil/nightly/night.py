@@ -88,6 +88,12 @@ def fly_rig(settings: Nightly, rig: str, seed: int, trials: int | None, output: 
             night = {"reference": reference.folder.name, "comparison": comparison, "trouble": None}
             if reflown and reflown["errors"] and not reflown["scenarios"]:
                 raise InputError(f"the reference could not be flown: {reflown['errors'][0]['message']}")
+        elif any(
+            other["rig"]["name"] == run["rig"]["name"] and other["night"]["compared"]
+            for other in history(folder.parent)
+            if other.get("night")
+        ):
+            raise InputError(f"earlier nights had a reference, and {references_folder(settings)} has none. Restore it.")
     except InputError as error:
         night["trouble"] = str(error)
     write_atomically(folder / NIGHT, json.dumps(night).encode())

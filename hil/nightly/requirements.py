@@ -1,45 +1,63 @@
 """What the gate asks for: today's scenarios, vehicle and rigs, as a run would resolve them."""
 
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from hil.control.policy import Learned
-from hil.records.differences import substance_hash
-from hil.records.gate import Required
-from hil.records.reading import Entry
+from hil.records.differences import conditions_hash
+from hil.records.gate import Required, Terms
 from hil.run.harness import Harness
 from hil.run.options import Options
 from hil.run.station import Unfit
 from hil.spec.cases import read_cases, scenario_files
+from hil.spec.errors import InputError
 from hil.spec.model import fingerprint
 from hil.spec.nightly import Nightly
+from hil.spec.rig import read_rig
 from hil.spec.usercode import UserCode
+
+
+def check_distinct(rigs: Sequence[str]) -> None:
+    """Runs and references know a rig by its name alone."""
+    named: dict[str, str] = {}
+    for rig in rigs:
+        with suppress(InputError):  # which using it says
+            name = read_rig(rig)[0].name
+            if named.setdefault(name, rig) != rig:
+                break
+    else:
+        return
+    raise InputError(f"the rigs {named[name]} and {rig} are both named '{name}'. Change the 'name' in one.")
 
 
 def _files(path: Path) -> list[Path]:
     return [path] if path.is_file() else scenario_files(path)
 
 
-def requirements(policy: str, settings: Nightly) -> tuple[dict[str, list[Required]], dict[str, Entry], bool]:
-    """By rig: its scenarios, and its settings. And whether the policy is Python, which no hash pins down."""
-    cases = [
-        case
-        for path in settings.scenarios
-        for file in _files(Path(path))
-        for case in read_cases(file, settings.vehicle)
-    ]
+def requirements(policy: str, settings: Nightly, max_age: timedelta) -> Terms:
+    check_distinct(settings.rigs)
+    files = [file for path in settings.scenarios for file in _files(Path(path))]
+    cases = [case for file in files for case in read_cases(file, settings.vehicle)]
+    if twice := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
+        raise InputError(f"two scenarios have the id {twice[0]}. Rename one of them, or name each folder once.")
     required: dict[str, list[Required]] = {}
+    unfit: dict[str, list[str]] = {}
     rigs, is_code = {}, False
     for rig in settings.rigs:
         with Harness(Options(rig, policy, settings.baseline, settings.vehicle), flying=False) as harness:
             name = harness.rig.name
             required[name], rigs[name] = [], harness.rig.model_dump(mode="json")
             for case in cases:
-                with suppress(Unfit):
+                try:
                     match, inputs, vehicle = harness.match(case), case.inputs(), case.vehicle
-                    hashes = fingerprint(inputs), substance_hash(inputs), match.policy.sha256, match.baseline.sha256
-                    required[name].append(
-                        Required(case.id, case.scenario.trials, *hashes, vehicle.sha256, vehicle.name)
-                    )
-                    is_code |= isinstance(match.policy, Learned) and isinstance(match.policy.model, UserCode)
-    return required, rigs, is_code
+                except Unfit as reason:
+                    unfit.setdefault(f"on {name}, {reason}", []).append(case.id)
+                    continue
+                hashes = fingerprint(inputs), conditions_hash(inputs), match.policy.sha256, match.baseline.sha256
+                entry = Required(case.id, case.scenario.trials, *hashes, vehicle.sha256, vehicle.name, inputs["expect"])
+                required[name].append(entry)
+                is_code |= isinstance(match.policy, Learned) and isinstance(match.policy.model, UserCode)
+    return Terms(required, rigs, max_age, is_code=is_code, unfit=unfit)

@@ -89,7 +89,12 @@ def _is_scenario(file: Path, config: pytest.Config) -> bool:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not _is_scenario(file_path, parent.config):
+    named = (
+        parent.session.isinitpath(file_path)
+        and file_path.suffix.lower() in _YAML
+        and not file_path.name.startswith("_")
+    )
+    if not (_is_scenario(file_path, parent.config) or (named and _looks_like_ours(file_path))):
         return None
     from hil.plugin.items import ScenarioFile
 

@@ -16,7 +16,7 @@ from hil.records.run import RunRecord
 from hil.report import junit, summary, terminal
 from hil.run.batch import Match
 from hil.run.chunks import Progress
-from hil.run.harness import Harness
+from hil.run.harness import Harness, Interrupted
 from hil.run.options import Options
 from hil.spec.cases import Case
 from hil.spec.errors import InputError, shown
@@ -98,7 +98,12 @@ class Session:
     def check(self, test: pytest.Item, match: Match, own_id: str | None = None) -> dict[str, Any]:
         """`own_id` names a scenario that exists only in a Python test."""
         folder = self._record.folder if self._recording else None
-        result = self.harness.grade(match, self._progress(match.case.id), folder)
+        try:
+            result = self.harness.grade(match, self._progress(match.case.id), folder)
+        except Interrupted as stop:
+            if self._recording:
+                self._record.add({**stop.entry, "id": own_id or stop.entry["id"]})
+            raise KeyboardInterrupt from None
         if own_id:
             result["id"] = own_id
             for check in (check for check in result["checks"] if "again" in check):

@@ -109,7 +109,8 @@ def compare(before: Entry, after: Entry, tolerance: float = TOLERANCE, reflown: 
         if now["per_trial"] and _informative(again.get(key), then, now):
             then, paired, alike = again[key], True, True
         elif key in again and conditions and not differences.in_controller(then, now, "policy"):
-            continue  # the same policy in a changed scenario has nothing to be compared with
+            found["not_compared"].append(name)  # the same policy, so the scenario alone would make the difference
+            continue
         if not (then["per_trial"] and now["per_trial"]) or min(then["trials"], now["trials"]) < MIN_PAIRS:
             found["not_compared"].append(name)
             continue

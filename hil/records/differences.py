@@ -21,9 +21,22 @@ def substance(inputs: Entry) -> Entry:
     return {**_without(inputs, _LABELS), "actual": _without(inputs.get("actual", {}), _LABELS)}
 
 
-def substance_hash(inputs: Entry) -> str:
-    """The same for scenarios that differ only in their labels and their number of trials."""
-    return fingerprint(substance(inputs))
+def conditions_hash(inputs: Entry) -> str:
+    """The same for scenarios whose flights are the same, whatever their labels, limits and number of trials."""
+    return fingerprint(_without(substance(inputs), ("expect",)))
+
+
+def _loosened(then: Entry, now: Entry, key: str) -> bool:
+    looser, absent = _LIMITS[key]
+    old, new = then.get(key, absent), now.get(key, absent)
+    return old is not None and (new is None or looser * (new - old) > 0)
+
+
+def still_asks(expect: Entry, then: Entry, kind: str) -> bool:
+    """Whether one of these expectations, by any name, holds the same measure to that limit or a stricter one."""
+    keys = (kind, "within", *["pass_rate"] * (kind != "vs_baseline"))
+    same = (now for now in expect.values() if _without(now, tuple(_LIMITS)) == _without(then, tuple(_LIMITS)))
+    return any(not any(_loosened(then, now, key) for key in keys) for now in same)
 
 
 def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -87,12 +100,9 @@ def in_limits(before: Entry, after: Entry) -> Iterator[tuple[bool, str]]:
         if name not in before["inputs"]["expect"] | after["inputs"]["expect"] and not (name in old and name in new):
             continue  # timing, which only one of the rigs measures
         kind = {**before["metrics"], **after["metrics"]}.get(name, {}).get("kind", "number")
-        for key, (looser, absent) in _LIMITS.items():
+        for key, (_, absent) in _LIMITS.items():
             then, now = old.get(name, {}).get(key, absent), new.get(name, {}).get(key, absent)
             if then != now and (absent is None or (name in old and name in new)):
                 unit = kind if key in ("max", "min") else "number"
                 texts = ["none" if value is None else display(value, unit) for value in (then, now)]
-                yield (
-                    now is None or (then is not None and looser * (now - then) > 0),
-                    f"{name}.{key} {' → '.join(texts)}",
-                )
+                yield _loosened(old.get(name, {}), new.get(name, {}), key), f"{name}.{key} {' → '.join(texts)}"

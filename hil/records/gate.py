@@ -1,10 +1,12 @@
 """Whether the stored runs earn a GO for exactly these inputs."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from hil import __version__
+from hil.records.differences import still_asks
 from hil.records.reading import Entry
 
 Answer = Literal["GO", "NO-GO", "SIMULATION ONLY"]
@@ -17,11 +19,12 @@ class Required(NamedTuple):
     id: str
     trials: int
     sha256: str
-    substance: str
+    conditions: str
     policy: str  # these three are hashes
     baseline: str
     vehicle: str
     vehicle_name: str
+    expect: Entry
 
 
 class Terms(NamedTuple):
@@ -32,6 +35,7 @@ class Terms(NamedTuple):
     needs_computer: bool = True
     needs_vehicle_check: bool = True
     is_code: bool = False
+    unfit: Mapping[str, list[str]] = {}  # scenarios that are left out, by reason
 
 
 class Decision(NamedTuple):
@@ -63,9 +67,35 @@ def _is_fresh(run: Entry, terms: Terms, now: datetime) -> bool:
 
 
 def _same_question(wanted: Required, flown: Entry) -> bool:
-    """Looser than the same inputs, so that relabelling a scenario or changing its baseline buries no crash."""
-    same_baseline = flown["baseline"]["sha256"] == wanted.baseline or not flown["only_against_baseline"]
-    return bool(flown["policy"]["sha256"] == wanted.policy and flown["substance"] == wanted.substance and same_baseline)
+    """Whether what it missed is still asked, so that no relabelling, other limit or other baseline buries that."""
+
+    def asked(kind: str, expectation: Entry | None) -> bool:
+        if kind not in ("max", "min", "vs_baseline") or not expectation:
+            return True
+        same_baseline = kind != "vs_baseline" or flown["baseline"]["sha256"] == wanted.baseline
+        return same_baseline and still_asks(wanted.expect, expectation, kind)
+
+    same_flights = flown["policy"]["sha256"] == wanted.policy and flown["conditions"] == wanted.conditions
+    return same_flights and any(asked(**missed) for missed in flown["open"])
+
+
+def _python_tests(everything: Sequence[Required], seen: Sequence[Sighting]) -> list[Required]:
+    """Scenarios that only a test can make, as they last flew. Nothing can say what they would be today."""
+    inputs = {(wanted.policy, wanted.vehicle) for wanted in everything}
+    latest = {
+        flown["id"]: flown
+        for _, flown in seen
+        if "::" in flown["id"] and (flown["policy"]["sha256"], flown["vehicle"]["sha256"]) in inputs
+    }
+    return [
+        Required._make(
+            [flown[key] for key in ("id", "trials", "sha256", "conditions")]
+            + [flown[part]["sha256"] for part in ("policy", "baseline", "vehicle")]
+            + [flown["vehicle"]["name"], flown["expect"]]
+        )
+        for flown in latest.values()
+        if os.path.exists(flown["file"])
+    ]
 
 
 def _failures(wanted: Required, sightings: Sequence[Sighting]) -> Iterator[str]:
@@ -164,14 +194,16 @@ def decide(history: Sequence[Entry], terms: Terms, now: datetime | None = None) 
     to.notes.extend(f"Excused: run {name} was not looked at." for name in terms.excused)
     to.reasons.extend(f"run {run['run']} could hide a failure: {run['damage']}" for run in runs if "damage" in run)
     runs = [run for run in runs if "damage" not in run]
-    everything = list(dict.fromkeys(wanted for required in terms.required.values() for wanted in required))
+    everything = list({wanted.id: wanted for required in terms.required.values() for wanted in required}.values())
     policies = {wanted.policy for wanted in everything}
     seen = [(run, flown) for run in runs for flown in run["scenarios"]]
     failed = [
         (run, flown) for run, flown in seen if flown["verdict"] == "fail" and flown["policy"]["sha256"] in policies
     ]
-    to.reasons.extend(reason for wanted in everything for reason in _failures(wanted, failed))
-    elsewhere = {flown["id"] for _, flown in failed if not any(_same_question(w, flown) for w in everything)}
+    binding = [*everything, *_python_tests(everything, seen)]
+    to.reasons.extend(reason for wanted in binding for reason in _failures(wanted, failed))
+    to.notes.extend(f"Not required of it: {text}." for text in _grouped(terms.unfit))
+    elsewhere = {flown["id"] for _, flown in failed if not any(_same_question(w, flown) for w in binding)}
     if elsewhere:
         to.notes.append(f"It has failed scenarios outside this set, or since changed: {', '.join(sorted(elsewhere))}.")
     for run in runs:

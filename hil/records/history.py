@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hil import __version__
-from hil.records.differences import substance_hash
+from hil.records.differences import conditions_hash
 from hil.records.reading import BadRecord, Entry, read_record
 from hil.records.run import RECORD, write_atomically
 from hil.spec.errors import shown
@@ -16,7 +16,7 @@ from hil.spec.rig import OWN_PORTS
 NIGHT = "night.json"
 REFLOWN = "reference"  # the folder, within a night's, of the reference policy's run
 _BRIEF = "brief.json"
-_BRIEF_FORMAT = 1
+_BRIEF_FORMAT = 2
 
 
 def _on_real_computer(scenario: Entry, rig: Entry) -> bool:
@@ -36,11 +36,15 @@ def _scenario_brief(scenario: Entry, rig: Entry) -> Entry:
         **{
             side: {key: scenario[side][key] for key in ("name", "sha256")} for side in ("policy", "baseline", "vehicle")
         },
-        "substance": substance_hash(scenario["inputs"]),
+        "file": scenario.get("file"),
+        "conditions": conditions_hash(scenario["inputs"]),
         "missed": list(dict.fromkeys(c["name"] for c in open_checks if c["verdict"] == scenario["verdict"])),
-        "only_against_baseline": all(
-            c["kind"] == "vs_baseline" for c in open_checks if c["verdict"] == scenario["verdict"]
-        ),
+        "open": [
+            {"kind": c["kind"], "expectation": scenario["inputs"]["expect"].get(c["name"])}
+            for c in open_checks
+            if c["verdict"] == scenario["verdict"]
+        ],
+        **({"expect": scenario["inputs"]["expect"]} if "::" in scenario["id"] else {}),
         "all_wired": any(m.get("source") == "wire" and "limit" not in m for m in scenario["metrics"].values()),
         "on_real_computer": _on_real_computer(scenario, rig),
         "metrics": {name: [metric["policy"], metric["kind"]] for name, metric in scenario["metrics"].items()},
@@ -56,7 +60,10 @@ def _night(folder: Path) -> Entry | None:
     nothing: Entry = {"verdict": "no reference", "regressions": [], "vanished": [], "loosened": []}
     try:
         kept = json.loads((folder / NIGHT).read_bytes())
-        night = {key: (kept["comparison"] or nothing)[key] for key in nothing} | {"trouble": kept["trouble"]}
+        night = {key: (kept["comparison"] or nothing)[key] for key in nothing} | {
+            "trouble": kept["trouble"],
+            "compared": bool(kept["comparison"]),
+        }
     except FileNotFoundError:
         return None
     except (OSError, ValueError, KeyError, TypeError):

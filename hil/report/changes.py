@@ -31,7 +31,9 @@ def lines(comparison: Entry) -> Iterator[str]:
         "Still not passing": map(_outcome_text, comparison["still_failing"]),
         "No longer flown": comparison["vanished"],
         "Limits loosened": (f"{entry['scenario']}: {entry['change']}" for entry in comparison["loosened"]),
-        "Too few trials to compare": comparison["not_compared"],
+        "Not compared, for too few trials or because the scenario has changed since it was accepted": comparison[
+            "not_compared"
+        ],
         "Better": map(shift_text, comparison["improvements"]),
         "Passing again": map(_outcome_text, comparison["fixed"]),
         "New": comparison["added"],

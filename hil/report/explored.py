@@ -54,7 +54,7 @@ def envelope_lines(envelope: Entry) -> list[str]:
         f"To hold is to meet the max and min limits in {counted(envelope['trials'], 'trial')}, so rarer failures go "
         f"unseen, as may a failing band narrower than {display(envelope['step'], first['kind'])}."
     )
-    return lines
+    return lines + [f"The limit on {name} is left out." for name in envelope.get("left_out", ())]
 
 
 def search_lines(search: Entry) -> list[str]:

@@ -44,6 +44,7 @@ class Attempt:
 class WireResult:
     attempts: list[Attempt] = field(default_factory=list)
     trouble: str = ""  # why the rig could not finish
+    interrupted: bool = False
 
     def counted(self, side: Role) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.side == side and not attempt.spoiled]
@@ -81,8 +82,8 @@ class Attempts:
         if upset and flight.until(upset.time).crashed[0]:
             upset = None
         standing = list(failures_before(match.case, flight, index, upset.time)) if upset and side == "policy" else []
-        # Any other flight can be flown again exactly.
-        if folder and (upset or (failed and (self._rig.real_time or self._station.flies_all(match, side)))):
+        unrepeatable = self._rig.real_time or self._station.flies_all(match, side)
+        if folder and (upset or self._rig.vicon or (failed and unrepeatable)):
             folder.mkdir(parents=True, exist_ok=True)
             write_csv({side: flight.trial(0)}, folder / "flight.csv")
             wire = replace(wire, files=(*wire.files, folder / "flight.csv"))
@@ -98,6 +99,8 @@ class Attempts:
         try:
             for number in range(1 + self._rig.retries):
                 result.attempts.append(attempt := self._once(side, index, number))
+                if attempt.wire.alarm or attempt.wire.interrupted:
+                    return replace(result, trouble=attempt.wire.alarm, interrupted=attempt.wire.interrupted)
                 # A failure is never flown again: another try could only hide it.
                 if not attempt.spoiled or (attempt.spoiled.passing and self._has_failed(attempt)):
                     return result
@@ -122,12 +125,21 @@ class Attempts:
     def fly(self, plan: Sequence[tuple[Role, int]], progress: Progress) -> WireResult:
         whole = WireResult()
         progress(0, len(plan))
-        for done, result in enumerate(self._in_order(plan), start=1):
-            whole.attempts += result.attempts
-            whole.trouble = result.trouble
-            if result.trouble or (last := result.attempts[-1]).spoiled:
-                break
-            if last.measured.ending[0] == Ending.PILOT_FAULT and not self._station.flies_all(self._match, last.side):
-                break  # the batch will say how common that is
-            progress(done, len(plan))
+        try:
+            for done, result in enumerate(self._in_order(plan), start=1):
+                whole.attempts += result.attempts
+                whole.trouble, whole.interrupted = result.trouble, result.interrupted
+                if result.trouble or result.interrupted or (last := result.attempts[-1]).spoiled:
+                    break
+                if last.measured.ending[0] == Ending.PILOT_FAULT and not self._station.flies_all(
+                    self._match, last.side
+                ):
+                    break  # the batch will say how common that is
+                progress(done, len(plan))
+        except KeyboardInterrupt:
+            if not whole.attempts:
+                raise
+            whole.interrupted = True
+        if whole.interrupted:
+            whole.trouble = whole.trouble or "the run was stopped"
         return whole

@@ -83,6 +83,7 @@ class ComputerStation:
         while not self._given_up:
             try:
                 self._connection = AttachedComputer(self.rig)
+                self._connection.on_this_host |= self.emulated
                 self._connection.greet()
                 self._has_answered = True
                 return self._connection
@@ -117,7 +118,8 @@ class ComputerStation:
             return match
         try:
             if (command := self._command(match)) not in self._facts:
-                self._facts[command] = self._connect(match).identity()
+                self._facts[command] = (connection := self._connect(match)).identity()
+                self.emulated |= settings.attached and connection.on_this_host
             facts = self._facts[command]
             if facts.get("vehicle", case.vehicle.name) != case.vehicle.name:
                 raise Unfit(f"the flight computer flies {facts['vehicle']}, not {case.vehicle.name}")

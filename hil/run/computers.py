@@ -10,7 +10,7 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from hil.computer.program import FlightComputer
 from hil.link import protocol
-from hil.link.addresses import open_port
+from hil.link.addresses import is_stand_in, machine_id, open_port
 from hil.link.framing import COMPUTER, HARNESS, Framer, Message
 from hil.link.ports import POLL, LinkError, Port, PseudoTerminal, TcpServer, UdpPort
 from hil.run import process
@@ -103,6 +103,7 @@ class Connection:
         except LinkError:
             if facts:
                 raise
+        self.on_this_host |= facts.get("machine") == machine_id()
         return facts
 
     def close(self) -> None:
@@ -170,12 +171,11 @@ class LocalComputer(Connection):
 class AttachedComputer(Connection):
     """Nothing but a heartbeat is written to it before it has shown HIL mode, unless motors are meant to turn."""
 
-    on_this_host = False
-
     def __init__(self, rig: Rig, baud: int | None = None, real_motors: bool = False) -> None:
         self._real_motors = real_motors
         address, baud = expanded(rig.computer.port), baud or rig.computer.baud
         super().__init__(open_port(address, baud or DEFAULT_BAUD), rig.timeout)
+        self.on_this_host = is_stand_in(address)
         if self.port.kind != "serial port":
             self.modelled_baud = baud or (DEFAULT_BAUD if self.port.kind == PseudoTerminal.kind else None)
         self._where = f"on {address}" + f" at {baud or DEFAULT_BAUD} baud" * (self.port.kind == "serial port")

@@ -28,6 +28,14 @@ from hil.spec.rig import read_rig
 _MAX_WORKERS = 16
 
 
+class Interrupted(KeyboardInterrupt):
+    """Stopping a run must not erase what has flown over the wire, and least of all a failure."""
+
+    def __init__(self, entry: dict[str, Any]) -> None:
+        super().__init__()
+        self.entry = entry
+
+
 class Harness:
     def __init__(self, options: Options | None = None, workers: int | None = None, flying: bool = True) -> None:
         """Unless it is for `flying`, it takes no lock and touches no device."""
@@ -77,6 +85,8 @@ class Harness:
         try:
             if self.station.flies_all(match, side):
                 flown = self.station.fly(match, side, drawn, None)
+                if flown.interrupted:
+                    raise KeyboardInterrupt
                 if flown.upset and not flown.flight.until(flown.upset.time).crashed[0]:
                     raise RigError(f"the rig spoiled the flight at {flown.upset.time:.2f} s: {flown.upset.cause}")
                 return flown.flight
@@ -108,9 +118,12 @@ class Harness:
         twin: dict[Role, Measured] = {}
         trouble = ""
         try:
-            batch = batch or Batch(self.workers, match, seed, count, batched)
-            sides = batch.finish(progress)
-            if rig.vicon:
+            if wire.interrupted:
+                batch = None
+            else:
+                batch = batch or Batch(self.workers, match, seed, count, batched)
+                sides = batch.finish(progress)
+            if rig.vicon and not wire.interrupted:
                 twin = Batch(self.workers, match, seed, count, SIDES).finish(progress)
         except RIG_ERRORS as error:
             trouble = explain(error)
@@ -119,4 +132,7 @@ class Harness:
         seen = sides | {side: merged([a.measured for a in flown]) for side in wired if (flown := wire.counted(side))}
         worst = worst_pair(seen, wire, lambda trial: batch.baseline_trace(trial) if batch else None)
         graded = Graded(match, count, seen, wired, wire, trouble, twin, worst)
-        return scenario_record(graded, self.options, rig, self._rig_written, self.station.section, run_folder)
+        entry = scenario_record(graded, self.options, rig, self._rig_written, self.station.section, run_folder)
+        if wire.interrupted:
+            raise Interrupted(entry)
+        return entry

@@ -49,6 +49,8 @@ class WireFlight:
     reported: Mapping[str, str] = field(default_factory=dict)  # what the far end says that it runs
     messages: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
+    alarm: str = ""  # what must end the scenario and be shown, whatever became of this flight
+    interrupted: bool = False  # the user wants the run to end, once this flight is recorded
 
 
 class Finding(NamedTuple):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,9 @@ def scenario_id(file: Path) -> str:
 
 
 def scenario_files(folder: Path) -> list[Path]:
-    if not (files := [file for file in sorted(folder.rglob("[!_.]*")) if file.suffix.lower() in SUFFIXES]):
+    """Through linked folders too, as pytest collects them."""
+    found = (Path(root, name) for root, _, names in os.walk(folder, followlinks=True) for name in names)
+    if not (files := sorted(file for file in found if file.suffix.lower() in SUFFIXES and file.name[0] not in "_.")):
         raise InputError(f"there are no scenarios in {shown(folder)}. Name their folder or files.")
     return files
 

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from hil.spec import document
+from hil.spec.errors import InputError
 from hil.spec.model import Model, number, validate
 
-FILE = "nightly.yaml"
+FILES = ("nightly.yaml", "nightly.yml")
 DAY = 86400.0
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
@@ -28,5 +29,8 @@ class Nightly(Model):
 
 def read_nightly(given: dict[str, Any]) -> Nightly:
     """The file in the current folder, if there is one, under what the command line gives."""
-    settings = validate(Nightly, document.load(Path(FILE))) if Path(FILE).exists() else Nightly()
+    files = [file for file in Path().iterdir() if file.name.lower() in FILES]
+    if len(files) > 1:
+        raise InputError(f"both {files[0]} and {files[1]} are here. Remove one.")
+    settings = validate(Nightly, document.load(files[0])) if files else Nightly()
     return settings.model_copy(update={key: value for key, value in given.items() if value not in (None, ())})

@@ -12,7 +12,7 @@ from hil.spec.errors import InputError
 @pytest.mark.parametrize(
     ("bench", "said"),
     [
-        ({"scenarios": ["any/hovre"]}, "Did you mean 'any/hover'"),
+        ({"scenarios": ["any/hovre"]}, "Did you mean 'hover'"),
         ({"scenarios": ["any/hover[2]"]}, r"no scenario 'any/hover\[2\]'"),
         ({"scenarios": ["omav/hover"]}, "would fly omav, and the rotor on the bench is that of x500"),
         ({"scenarios": ["any/hover"], "vehicle": "omav"}, "Run with --vehicle=omav"),

@@ -37,7 +37,6 @@ def seeded():
     torch.manual_seed(0)
     yield
     torch.set_num_threads(threads)
-    torch.set_flush_denormal(False)  # training turns it on for the whole process
 
 
 def gimbal(recipe, start, **options):

@@ -1,12 +1,15 @@
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 
-from helpers import run, write
+from helpers import latest_record, run, write
 from hil.cli.deciding import ask_gate
 from hil.records.run import verdict_of
+from hil.spec.errors import InputError
+from records.step_project import POLICY, STEP
 
 
 def ago(days):
@@ -130,3 +133,46 @@ def test_new_weights_behind_the_same_python_need_new_runs_and_python_earns_no_go
     np.save(project / "gain.npy", 2.5)
     done = run(project, *asked)
     assert (done.returncode, "only with another policy" in done.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("expect", "answer"),
+    [
+        ({"position_rms": {"max": "30 cm"}, "z_rms": {"max": 1}}, "NO-GO"),
+        ({"position_rms": {"max": "29 cm"}}, "NO-GO"),
+        ({"position_rms": {"max": "31 cm"}}, "SIMULATION ONLY"),
+    ],
+)
+def test_only_loosening_the_missed_limit_clears_a_failure(ask, record, tmp_path_factory, monkeypatch, expect, answer):
+    monkeypatch.chdir(project := tmp_path_factory.mktemp("edited"))
+    write(project, "scenarios/a.yaml", {**STEP, "trials": 64, "expect": expect})
+    run(project, "pytest")
+    given, said = ask(judged(record(), "fail"), latest_record(project))
+    assert (given, "failed on sim" in said, "since changed: a" in said) == (
+        answer,
+        answer == "NO-GO",
+        answer != "NO-GO",
+    )
+
+
+def test_a_failure_in_a_python_test_binds(ask, record):
+    own = judged(record(), "fail")
+    own["scenarios"][0] |= {"id": "test_mine.py::test_gust", "file": __file__}
+    answer, said = ask(own, record())
+    assert (answer, "test_gust: failed" in said) == ("NO-GO", True)
+
+
+def test_what_the_gate_requires_is_all_that_a_run_would_find(ask, record, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(project := tmp_path_factory.mktemp("linked"))
+    write(project, "scenarios/a.yaml", {**STEP, "trials": 64})
+    write(project, "scenarios/tilt.yaml", {**STEP, "vehicle": "omav"})
+    write(project, "elsewhere/c.yaml", STEP)
+    (project / "scenarios/more").symlink_to(project / "elsewhere")
+    write(project, "policy.py", POLICY)
+    np.save(project / "gain.npy", 2.0)
+    write(project, "nightly.yml", {"rigs": ["sim", "realtime"]})
+    said = ask(record(), policy="policy.py:Policy")[1]
+    assert re.search(r"c\b[^']*never flown on realtime", said), said
+    assert re.search("Not required of it: [^']*tilt", said), said
+    with pytest.raises(InputError, match="both named 'sim'"):
+        ask(record(), rigs=("sim", str(write(project, "other/sim.yaml", {"wire_trials": 3}))))

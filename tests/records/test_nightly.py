@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 
 import numpy as np
@@ -12,6 +13,7 @@ from hil.records.history import history
 from hil.records.run import write_atomically
 from hil.report.index import write_index
 from hil.spec.nightly import Nightly
+from records.step_project import STEP
 
 
 def night(project, *options):
@@ -54,6 +56,16 @@ def test_nights_are_compared_with_the_accepted_policy_and_traced_to_the_first_ba
     assert "REGRESSION on sim" in index
     assert f'First bad run: <a href="./{runs[2]["run"]}/' in index
     assert f'Last good one: <a href="./{runs[1]["run"]}/' in index
+
+
+def test_a_changed_scenario_or_a_lost_reference_is_no_quiet_night(project):
+    night(project, "--trials=20")
+    run(project, "hil", "nightly", "--accept=reports/latest")
+    write(project, "scenarios/step.yaml", {**STEP, "initial": {"offset": [0.1, 0, 0]}})
+    comparison = night(project, "--trials=20")["comparison"]
+    assert (comparison["verdict"], comparison["not_compared"]) == ("cannot tell", ["step"])
+    shutil.rmtree(project / "reports/references")
+    assert "earlier nights had a reference" in night(project, "--trials=20")["trouble"]
 
 
 def test_a_night_that_cannot_start_shows_in_the_index_as_text(project):

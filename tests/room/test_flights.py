@@ -53,7 +53,7 @@ def test_policy_and_baseline_fly_in_turn_with_what_the_operator_attached(tmp_pat
     done, record = fly(tmp_path)
     (result,) = record["scenarios"]
     assert (done.returncode, record["rig"]["emulated"], "EMULATED" in done.stdout) == (0, True, True)
-    assert [flight["side"] for flight in result["wire"]] == ["policy", "baseline"]
+    assert [flight["side"] for flight in result["wire"] if not flight["spoiled"]] == ["policy", "baseline"]
     assert "Attach 0.3 kg" in record["operator"][0]["question"]
     # With no integrator, the baseline sags under the payload, by as much as its twin comes to.
     real, twin = result["metrics"]["z_rms"], result["twin"]["metrics"]["z_rms"]
@@ -62,6 +62,7 @@ def test_policy_and_baseline_fly_in_turn_with_what_the_operator_attached(tmp_pat
     assert "simulated twin" in (tmp_path / "reports/latest/report.html").read_text()
     for flight in result["wire"]:
         assert_landed(flight["messages"])
+    assert len(list(tmp_path.glob("reports/latest/flights/*/*/flight.csv"))) == len(result["wire"])
 
 
 WANDER = """
@@ -108,6 +109,21 @@ def test_losing_the_pose_ends_in_a_landing_and_is_not_the_policys_fault(tmp_path
     (result,) = fly(tmp_path)[1]["scenarios"]
     assert cause in trouble(result)
     assert any("descending on the IMU" in line for line in result["wire"][0]["messages"])
+    assert_landed(result["wire"][0]["messages"])
+
+
+def test_a_flight_that_the_cameras_often_missed_is_no_pass(tmp_path):
+    gaps = [f"occlusion@{tenths / 10}s+150ms" for tenths in range(6, 120, 6)]
+    project(tmp_path, {"duration": 2, "expect": {"position_rms": {"max": 1}}}, {"retries": 0}, faults=gaps)
+    assert "no good pose for" in trouble(*fly(tmp_path)[1]["scenarios"])
+
+
+def test_a_policy_that_hangs_fails_and_the_vehicle_descends(tmp_path):
+    hang = "while 'computer' in __import__('sys').argv and position[0, 0] > 0.2: pass"
+    write(tmp_path, "wander.py", WANDER.replace("return np", f"{hang}\n            return np"))
+    project(tmp_path, {"duration": 6})
+    (result,) = fly(tmp_path, "--policy=wander.py:Wander")[1]["scenarios"]
+    assert (result["verdict"], "no answer within 0.15 s" in str(result["wire"])) == ("fail", True)
     assert_landed(result["wire"][0]["messages"])
 
 
@@ -159,6 +175,17 @@ def test_the_vehicle_lands_however_the_harness_ends(by_hand, tmp_path, signals):
                 break
         harness.kill()
     assert_landed(story)
+
+
+def test_stopping_the_run_keeps_a_failure_that_has_flown(by_hand, tmp_path):
+    emulator, words = by_hand(), command("pytest", "--rig=room")
+    write(tmp_path, "scenarios/a.yaml", {**HOVER, **LOW, "duration": 1, "expect": {"position_rms": {"max": 1e-5}}})
+    with subprocess.Popen(words, cwd=tmp_path, env=user_environment(), stdout=subprocess.DEVNULL) as harness:
+        for _ in range(2):
+            next(line for line in emulator.stdout if "the motors start" in line)
+        harness.send_signal(signal.SIGINT)
+    record = latest_record(tmp_path)
+    assert (record["complete"], [result["verdict"] for result in record["scenarios"]]) == (False, ["fail"])
 
 
 def test_an_unknown_subject_and_a_dead_address_are_errors_that_say_so(by_hand, tmp_path):

@@ -201,3 +201,16 @@ def test_the_sdk_backend_converts_units_and_order_and_does_not_repeat_a_silent_s
         Frame(1, 0.004, {"quad": Pose(Vec3(1, 2, 0.3), Quat(0.8, 0, 0, 0.6))}),
         Frame(3, 0.004, {"quad": None}),
     ]
+
+
+@pytest.mark.parametrize(("x", "yaw"), [(0.5, 0.0), (0.0, math.pi / 2)])
+def test_a_false_pose_that_stays_never_becomes_true(x, yaw):
+    tracker = Tracker("quad")
+
+    def see(number, x, yaw):
+        pose = Pose(Vec3(x + 1e-5 * number, 0.0, 1.0), from_euler(0.0, 0.0, yaw))
+        return bool(tracker.accept(Frame(number, 0.0, {"quad": pose}), number / 100))
+
+    assert see(1, 0.0, 0.0)
+    assert not any(see(number, x, yaw) for number in range(2, 300))
+    assert see(300, 0.02, 0.05)

@@ -203,3 +203,9 @@ def test_names_stay_text_in_the_page(tmp_path):
     assert "&lt;img src=x&gt;" in page
     assert "<img" not in page
     assert "</script><b>" not in page
+
+
+def test_a_scenario_file_that_is_named_flies_wherever_it_is(tmp_path):
+    write(tmp_path, "found/gust.yaml", {**HOVER, "expect": {"position_rms": {"max": 1e-6}}})
+    assert run(tmp_path, "pytest", "found/gust.yaml").returncode == 1
+    assert latest_record(tmp_path)["verdict"] == "fail"

@@ -192,3 +192,11 @@ def test_the_doctor_says_what_to_change_and_arms_nothing(board, tmp_path, fault,
     assert set(said) == set(problems)
     assert all(problems[subject] in said[subject] for subject in said)
     assert b"\xff\xbe\x4c\x00\x00" not in (tmp_path / "received").read_bytes()  # the header of a command
+
+
+def test_a_computer_on_this_machine_is_emulated_whatever_its_port_looks_like(harness, board, monkeypatch):
+    monkeypatch.setattr("hil.run.computers.is_stand_in", lambda address: False)
+    rig = harness(computer={"port": board()})
+    rig.station.emulated = False
+    rig.match(make_case())
+    assert rig.station.emulated

@@ -1,15 +1,20 @@
 """A scenario's link faults, and what the flight computer does when it is left alone."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from helpers import NO_NOISE, NO_VARIATION, fly, make_case, make_match
 from hil.computer.program import FlightComputer
+from hil.control.descent import Touchdown
 from hil.link import protocol
 from hil.link.faults import FaultyLine
 from hil.link.framing import frame_size
+from hil.maths.rotation import from_euler
+from hil.maths.vector import Vec3
+from hil.physics.airframe import Command
 from hil.run.batch import simulate
 from hil.run.replay import direct_pilot
 from hil.spec.signals import Ending
@@ -138,3 +143,25 @@ def test_a_policy_that_breaks_is_reported_and_the_motors_keep_turning(throttle_p
     assert any(reply.get_type() == "STATUSTEXT" and reply.severity == 2 for reply in replies)
     assert len(answers) == 30
     assert all(math.isfinite(speed) and speed > 300 for answer in answers for speed in answer)
+
+
+def test_a_descent_that_lies_on_its_side_for_two_seconds_stops_the_motors_for_good():
+    nominal = make_match(make_case()).nominal("policy")
+    stage, turning = Touchdown(nominal), SimpleNamespace(command=Command((500.0,) * 4, (None,) * 4))
+    turning._replace = lambda command: command
+
+    def speeds(*phases):
+        memory = stage.start(None)
+        for roll, seconds in phases:
+            estimate = SimpleNamespace(
+                attitude=from_euler(math.radians(roll), 0, 0),
+                applied=SimpleNamespace(force=Vec3(0.0, 0.0, 20.0)),
+                mass=SimpleNamespace(mass=2.0),
+                specific_force_body=Vec3(0.0, 9.8, 0.0),
+            )
+            for _ in range(round(seconds / nominal.dt)):
+                memory, command = stage.step(memory, estimate, turning)
+        return command.speeds
+
+    assert speeds((60, 5)) == speeds((90, 1.9), (0, 0.1), (90, 1.9)) == (500,) * 4
+    assert speeds((90, 2.1)) == speeds((180, 2.1), (0, 1)) == (0,) * 4

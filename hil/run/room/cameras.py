@@ -10,11 +10,14 @@ from hil.kernel.block import Block
 from hil.physics.airframe import Command
 from hil.run.loop import Schedule
 from hil.run.room.guard import tilt_of
+from hil.run.station import Upset
 from hil.spec.airframe import no_measurements
 from hil.spec.conditions import Event
 from hil.spec.signals import Ending, Measurements
+from hil.spec.units import display
 
 _FASTEST_CAMERAS = 1000  # Hz
+_NOTABLE_GAP, _MOST_BLIND = 0.05, 0.1  # s, and a share of the flight
 _FLOOR_SLACK = 0.01  # m
 
 
@@ -66,6 +69,18 @@ class Cameras:
 
     def endings(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array([self._ending]), self._plan.times[[self._ticks]]
+
+    def blindness(self) -> tuple[Upset | None, Upset | None]:
+        """What gaps in the pose did to the flight: spoil it, or cast doubt on a failure. They are graded as lines."""
+        taken = self._poses[: self._seen, 0] - (self._began or 0.0)
+        gaps = np.diff(taken)
+        long = np.flatnonzero(gaps > max(_NOTABLE_GAP, 3 / self._vehicle.sensors.mocap.rate))
+        if not len(long):
+            return None, None
+        share = float(gaps[long].sum() / self._plan.scenario.duration)
+        cause = f"there was no good pose for {display(share, 'ratio')} of the flight, and up to "
+        upset = Upset(max(float(taken[long[0]]), 0.0), cause + display(gaps.max(), "time"), passing=True)
+        return (upset, None) if share > _MOST_BLIND else (None, upset)
 
     def recording(self) -> dict[str, np.ndarray]:
         times, rotors = self._plan.times[: self._ticks + 1], len(self._vehicle.rotors)

@@ -1,14 +1,18 @@
 """One real flight: the baseline takes off, the scenario is flown, and the baseline lands, whatever has happened."""
 
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from hil.control.chain import PilotFault
 from hil.control.stack import lookaheads_of
 from hil.devices.interlock import Interlock
+from hil.devices.operator import warn
 from hil.devices.vicon.stream import Pose
 from hil.kernel.block import Block
 from hil.link import protocol
@@ -40,6 +44,7 @@ _LONGEST_DESCENT = 20.0  # s
 _ON_FLOOR = 0.08  # m above its stance
 _GROUNDED_FOR = 2.0  # s after which the harness stops the motors of a vehicle that has not done so itself
 _OVERTURNED = math.radians(60)
+_STOPPING = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 def _moves(start: Vec3, start_angles: Vec3, stops: Sequence[tuple[Vec3, Vec3]]) -> list[Waypoint]:
@@ -69,7 +74,24 @@ class Sortie:
         self._writer, self._repeat_at = protocol.TickWriter(), 0.0
         self._role: Role = "baseline"
         self._obeyed_at = 0.0
-        self._commanded = False
+        self._commanded = self.interrupted = False
+        self.alarm = ""
+
+    def _interrupt(self, *_: object) -> None:
+        if self.interrupted:
+            raise KeyboardInterrupt
+        self.interrupted = True
+
+    @contextmanager
+    def landing_on_signals(self) -> Iterator[None]:
+        """The first only ends the flight, wherever it comes. A second leaves the landing to the flight computer."""
+        in_main = threading.current_thread() is threading.main_thread()
+        before = {number: signal.signal(number, self._interrupt) for number in _STOPPING if in_main}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
 
     def plan(self, scenario: Scenario) -> Schedule:
         nominal = self._match.nominal("policy")
@@ -109,6 +131,8 @@ class Sortie:
 
     def _check(self) -> bool:
         relay, now = self._relay, time.monotonic()
+        if self.interrupted:
+            raise RigError("the run was stopped")
         if relay.fault:
             self._interlock.trip(relay.fault)
             raise PilotFault(relay.fault)
@@ -193,7 +217,12 @@ class Sortie:
             if now > deadline:
                 break
         if relay.armed:
-            self._interlock.trip("the vehicle has not said that it landed and stopped. Use its own kill switch")
+            self.alarm = (
+                "THE MOTORS MAY STILL BE TURNING: the vehicle has not said that it stopped. Use its kill switch"
+            )
+            self._interlock.trip(self.alarm)
+            self._note(self.alarm)
+            warn(self.alarm)
 
     def finish(self) -> None:
         if not self._commanded:

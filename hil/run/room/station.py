@@ -206,18 +206,28 @@ class RoomStation:
         relay.on_sighting, clock.listen = cameras.note, relay.listen
         relay.idle(0.05)  # working out the plan left the pose old
         try:
-            flight = replace(fly(match.case, plan, cameras, pilot, clock), reference="motion capture")
+            with pilot.landing_on_signals():
+                flight = replace(fly(match.case, plan, cameras, pilot, clock), reference="motion capture")
         except RigError as error:  # on the way up, so there is no flight to hold the messages
+            if pilot.interrupted and not pilot.alarm:
+                raise KeyboardInterrupt from None
             raise RigError("; ".join([str(error), *relay.messages])) from None
-        upset, end = None, float(flight.end_time[0])
+        (upset, doubt), end = cameras.blindness(), float(flight.end_time[0])
         if flight.ending[0] == Ending.CUT_SHORT:
-            upset = Upset(end, flight.fault, passing=not interlock.cause)
+            upset = Upset(min(end, (upset or doubt or Upset(end, "")).time), flight.fault, passing=not interlock.cause)
         elif interlock.cause and not flight.crashed[0]:
-            upset = Upset(end, f"while landing, {interlock.cause}")
-        messages = (*relay.messages, *(self._stand_in.story() if self._stand_in else ()))
+            upset = Upset(upset.time if upset else end, f"while landing, {interlock.cause}")
         assert self._computer
         return WireFlight(
-            flight, self._computer.port.kind, round(end / plan.tick), upset, reported=facts, messages=messages
+            flight,
+            self._computer.port.kind,
+            round(end / plan.tick),
+            upset,
+            doubt,
+            reported=facts,
+            messages=(*relay.messages, *(self._stand_in.story() if self._stand_in else ())),
+            alarm=pilot.alarm,
+            interrupted=pilot.interrupted,
         )
 
     def examine(self, match: Match) -> Iterator[Finding]:
