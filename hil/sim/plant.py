@@ -25,6 +25,7 @@ from hil.spec.trials import Trials
 
 LONGEST_STEP = 0.001
 _DRIFT_EVERY = 10  # updates of the surroundings; the IMU's bias moves slowly
+_ENDING = Fate._fields.index("ending")
 
 
 class Timeline(NamedTuple):
@@ -181,7 +182,8 @@ class Simulator:
         self._look()
 
     def all_ended(self) -> bool:
-        return bool(self._fate.read_table()[Fate._fields.index("ending")].all())
+        first_ended = self._fate.data[0, _ENDING, 0]  # which mostly settles it, and spares the wall clock a copy
+        return bool(first_ended and self._fate.read_table()[_ENDING].all())
 
     def all_landed(self) -> bool:
         """In a scenario that lands."""
