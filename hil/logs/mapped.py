@@ -15,6 +15,7 @@ from hil.spec.signals import SIGNALS
 
 _NANOBENCH = Path(__file__).with_name("nanobench.yaml")
 _RANGE_SLACK = 0.01
+_TICK = 0.1  # s, at most, by which two controllers' last ticks differ
 
 _EXAMPLE = """    world: enu
     body: flu
@@ -101,6 +102,7 @@ def read_any(table: Table, mapping_file: Path | None) -> Log:
 
 def _read_own(table: Table) -> Log:
     """As `hil fly` writes it: SI, hil's frames, and the policy's rows before the baseline's."""
+    longest = np.nanmax(_column(table, "time [s]"))
     if sides := _find(table, "side"):
         side = table.cells[sides[0]]
         table = replace(table, cells=table.cells[side == side.iloc[0]])
@@ -112,5 +114,8 @@ def _read_own(table: Table) -> Log:
         if found and (isinstance(parts, str) or found == headers):
             recording.add(name, time, [_column(table, header) for header in found])
     recording.simulated = True
+    recording.damage += ["it stops before the baseline's flight does, as after a crash"] * bool(
+        np.nanmax(time) < longest - _TICK
+    )
     recording.damage += table.damage
     return recording.log((time, np.ones(len(time), bool)), "the whole of a simulated flight", "truth")

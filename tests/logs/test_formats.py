@@ -194,3 +194,5 @@ def test_a_simulated_flight_gives_the_same_metrics_from_its_table(tmp_path, grad
     entry = grade(tmp_path / "a.csv", limits={"expect": {metric: {} for metric in metrics}})
     simulated = {metric: measure(Tracking(flight), Request(metric, 0, 5))[0] for metric in metrics}
     assert entry["values"] == pytest.approx(simulated, rel=0.01)
+    write_csv({"policy": flight.until(3), "baseline": flight}, tmp_path / "a.csv")
+    assert "as after a crash" in grade(tmp_path / "a.csv")["logs"]["policy"][0]["damage"]
