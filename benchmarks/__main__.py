@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from benchmarks import library, whole_run
 from benchmarks.campaign import campaign
 from benchmarks.exploring import envelope, search
+from benchmarks.logs import logs
 from benchmarks.nightly import index, nights
 from benchmarks.realtime import endurance, real_time
 from benchmarks.report import report
@@ -85,7 +86,7 @@ def main_job(peers: str) -> Iterator[Row]:
 
 def main() -> int:
     quick = (batches, single, wire, main_job, real_time, pose_relay, report, index, envelope)
-    parts = {part.__name__: part for part in (*quick, endurance, nights, search, campaign)}
+    parts = {part.__name__: part for part in (*quick, endurance, nights, search, campaign, logs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/requirements.txt")
     parser.add_argument("--only", nargs="+", choices=parts, default=[part.__name__ for part in quick])
