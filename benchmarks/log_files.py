@@ -70,7 +70,9 @@ def _interleaved(flight: Flown, kinds: list[tuple[bytes, np.ndarray]], mark: byt
     return mark.join(rows.tobytes() for rows in np.array_split(np.hstack(columns), len(stamps) // 100 + 1))
 
 
-def write_ulog(file: Path, flight: Flown, old: bool = False, resets: np.ndarray | None = None) -> Path:
+def write_ulog(
+    file: Path, flight: Flown, old: bool = False, resets: np.ndarray | None = None, **more: tuple[str, np.ndarray]
+) -> Path:
     position, wanted, attitude, wanted_attitude = _autopilots(flight)
     counter = np.zeros(len(position)) if resets is None else resets
     topics = {
@@ -81,6 +83,7 @@ def write_ulog(file: Path, flight: Flown, old: bool = False, resets: np.ndarray 
         if old
         else ("[4]q_d", _wxyz(wanted_attitude)),
         "vehicle_land_detected": ("landed", ~flight.flying),
+        **more,
     }
 
     def message(kind: bytes, body: bytes) -> bytes:
@@ -97,7 +100,7 @@ def write_ulog(file: Path, flight: Flown, old: bool = False, resets: np.ndarray 
     return file
 
 
-def write_dataflash(file: Path, flight: Flown, old: bool = False) -> Path:
+def write_dataflash(file: Path, flight: Flown, old: bool = False, **more: tuple[str, np.ndarray]) -> Path:
     position, wanted, attitude, wanted_attitude = _autopilots(flight)
     degrees = np.hstack([each.as_euler("xyz", degrees=True) for each in (wanted_attitude, attitude)])
     pairs = np.stack([wanted, position], axis=2)
@@ -105,6 +108,7 @@ def write_dataflash(file: Path, flight: Flown, old: bool = False) -> Path:
         "ATT": ("DesRoll,DesPitch,DesYaw,Roll,Pitch,Yaw", degrees),
         "NKF1" if old else "XKF1": ("PN,PE,PD", position),
         "CTUN": ("ThO,DAlt,Alt", np.column_stack([0.5 * flight.flying, -pairs[:, 2]])),
+        **more,
     }
     if old:
         messages["NTUN"] = "DPosX,PosX,DPosY,PosY", 100 * pairs[:, :2]

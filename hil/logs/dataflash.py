@@ -19,7 +19,7 @@ Rows = dict[str, np.ndarray]
 _HEADER = 3  # bytes
 _PADDING = b"\x00\xff"  # what fills the last page of a flash chip
 _DEGREE = np.pi / 180
-_DISARMED, _LANDED, _NOT_LANDED, _RESETS = 11, 18, 28, (60, 62)  # EV.Id
+_DISARMED, _LANDED, _NOT_LANDED, _KILLED, _RESETS = 11, 18, 28, 54, (60, 62)  # EV.Id
 _CRASHES = {12: "ArduPilot detected a crash", 21: "the parachute was released"}  # ERR.Subsys
 
 
@@ -155,6 +155,7 @@ def _add_signals(recording: Recording, messages: _Messages, parameters: dict[str
 def _add_events(recording: Recording, messages: _Messages) -> None:
     if events := messages.series("EV", "Id"):
         recording.resets += events[0][np.isin(events[1][0], _RESETS)].tolist()
+        recording.crashes += [(time, "the kill switch was used") for time in events[0][events[1][0] == _KILLED]]
     if status := messages.series("XKF4", "OFN OFE PI") or messages.series("NKF4", "OFN OFE PI"):
         recording.resets += status[0][1:][np.diff(status[1]).any(axis=0)].tolist()
     if errors := messages.series("ERR", "Subsys ECode"):

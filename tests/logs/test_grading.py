@@ -1,12 +1,13 @@
 """What may pass, and what may not."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from benchmarks.log_files import ERROR, Flown, flown, write_table, write_ulog
+from benchmarks.log_files import ERROR, Flown, flown, write_dataflash, write_table, write_ulog
 from helpers import run
 from hil.grade.statistics import compare_unpaired
 from hil.records.gate import Required, Terms, decide
@@ -151,3 +152,21 @@ def test_the_record_is_drawn_again_and_is_no_evidence_for_a_gate(tmp_path, log, 
     terms = Terms({"logs": [wanted]}, {"logs": {}}, timedelta(1), needs_computer=False, needs_vehicle_check=False)
     decision = decide(history(tmp_path / "reports"), terms)
     assert decision.answer == "NO-GO" and decision.reasons == ["limits: flown on logs only with another policy"]
+
+
+@pytest.mark.parametrize(
+    ("write", "message", "fields", "values", "cause"),
+    [
+        (write_ulog, "vehicle_status", "failure_detector_status", [2], "loss of attitude"),
+        (write_ulog, "actuator_armed", "manual_lockdown", [1], "kill switch"),
+        (write_ulog, "actuator_armed", "force_failsafe", [1], "terminated"),
+        (write_dataflash, "ERR", "Subsys,ECode", [12, 1], "detected a crash"),
+        (write_dataflash, "EV", "Id", [54], "kill switch"),
+    ],
+)
+def test_the_autopilots_alarm_fails_a_flight_but_not_before_take_off(write, message, fields, values, cause, grade):
+    flight = flown()
+    for at, verdict in ((0.5, "pass"), (10, "fail")):
+        raised = np.outer(abs(flight.time - at) < 0.1, values)
+        entry = grade(write(Path("a.log"), flight, **{message: (fields, raised)}))
+        assert (entry["verdict"], cause in str(entry)) == (verdict, verdict == "fail")
