@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hil.cli import campaigns, decisions, emulate, explorations, identify, logs, likeness
+from hil.cli import campaigns, decisions, emulate, explorations, identify, likeness, logs
 from hil.cli.options import AsJson, Baseline, Policy, Scenario, Seed, Vehicle
 from hil.spec.errors import InputError, RigError
 
