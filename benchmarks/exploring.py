@@ -14,8 +14,8 @@ from hil.explore.finds import Search
 from hil.explore.probe import Probe
 from hil.explore.space import Space
 from hil.grade.excess import excess
-from hil.run.batch import Match
 from hil.run.harness import Harness
+from hil.run.match import Match
 from hil.run.options import Options
 from hil.spec.cases import read_cases
 

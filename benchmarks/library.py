@@ -7,8 +7,9 @@ from benchmarks.timing import CONTROL_RATE, DURATION, QUADS, fastest
 from hil.control.policy import find_controller
 from hil.flight import Flight
 from hil.run import jobs
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
 from hil.run.computers import LocalComputer, computer_command
+from hil.run.match import Match
 from hil.run.watchdog import Watchdog
 from hil.run.wire import WirePilot
 from hil.run.workers import Workers, available_cores

@@ -10,9 +10,10 @@ import psutil
 
 from benchmarks.table import Row, ceiling
 from hil.control.policy import find_controller
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
 from hil.run.clock import empty_loop
 from hil.run.computers import LocalComputer, computer_command
+from hil.run.match import Match
 from hil.run.realtime import RealTimePilot
 from hil.spec import document
 from hil.spec.cases import cases_of

@@ -8,7 +8,8 @@ import textwrap
 from pathlib import Path
 
 from hil.control.policy import find_controller
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
+from hil.run.match import Match
 from hil.spec import document
 from hil.spec.cases import cases_of
 from hil.spec.errors import Place

@@ -21,8 +21,8 @@ from hil.records.reading import Entry
 from hil.records.run import RunRecord, write_atomically
 from hil.report.page import render
 from hil.run.attempts import WireResult
-from hil.run.chunks import SIDES
 from hil.run.harness import Harness
+from hil.run.match import SIDES
 from hil.run.options import Options
 from hil.run.plots import worst_pair
 from hil.run.result import Graded, scenario_record

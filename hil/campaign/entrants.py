@@ -13,8 +13,8 @@ from hil.control.policy import MANIFEST_KEY
 from hil.records.run import write_atomically
 from hil.run.attempts import explain
 from hil.run.casting import Casting
-from hil.run.chunks import SIDES
 from hil.run.harness import Harness
+from hil.run.match import SIDES
 from hil.run.options import Options
 from hil.run.station import Unfit
 from hil.run.workers import WorkerLost

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import hil
 from hil.control.policy import Learned
 from hil.grade.measurements import Measured
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.run.watchdog import Watchdog
 from hil.spec.conditions import Role
 from hil.spec.errors import InputError

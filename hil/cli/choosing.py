@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from hil.run.batch import Match
 from hil.run.harness import Harness
+from hil.run.match import Match
 from hil.run.station import Unfit
 from hil.spec.cases import Case, read_cases, scenario_id
 from hil.spec.errors import InputError, shown

@@ -16,7 +16,8 @@ from hil.emulators.vicon import Fault, ViconServer, play
 from hil.link.addresses import open_port
 from hil.maths.rotation import Quat
 from hil.maths.vector import Vec3
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
+from hil.run.match import Match
 from hil.spec.cases import read_cases
 from hil.spec.errors import InputError
 from hil.spec.lookup import shipped_root

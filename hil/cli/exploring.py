@@ -14,8 +14,8 @@ from hil.records.run import RunRecord, write_atomically
 from hil.report.explored import envelope_lines, search_lines
 from hil.report.page import render
 from hil.report.summary import failure_text
-from hil.run.batch import Match
 from hil.run.harness import Harness
+from hil.run.match import Match
 from hil.run.options import Options
 from hil.spec.cases import Case
 from hil.spec.errors import InputError, shown

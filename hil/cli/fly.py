@@ -14,8 +14,8 @@ from hil.grade.outcome import overall
 from hil.report.summary import LABELS
 from hil.report.terminal import aligned
 from hil.report.trial import write_plot
-from hil.run.chunks import SIDES
 from hil.run.harness import Harness
+from hil.run.match import SIDES
 from hil.run.options import Options
 from hil.spec.errors import shown
 from hil.spec.signals import Ending

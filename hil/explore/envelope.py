@@ -12,9 +12,8 @@ from hil.explore.fields import THRUST_GAIN, Range, with_values
 from hil.explore.probe import Probe
 from hil.grade.excess import CRASH, excesses
 from hil.grade.measurements import Measured
-from hil.run.batch import Match
-from hil.run.chunks import SIDES
 from hil.run.margins import with_thrust_gain
+from hil.run.match import SIDES, Match
 from hil.run.options import Options
 from hil.spec.cases import Case
 from hil.spec.conditions import Role

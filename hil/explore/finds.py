@@ -16,8 +16,8 @@ from hil.explore.space import Space
 from hil.grade.excess import excess, losses
 from hil.grade.statistics import MIN_PAIRS
 from hil.records.run import write_atomically
-from hil.run.batch import Match
 from hil.run.harness import Harness
+from hil.run.match import Match
 from hil.spec.cases import Case, read_cases
 from hil.spec.document import split_path
 from hil.spec.errors import shown

@@ -7,8 +7,8 @@ import numpy as np
 
 from hil.grade.measurements import Measured, merged
 from hil.run import jobs
-from hil.run.batch import Match
 from hil.run.chunks import chunk_size
+from hil.run.match import Match
 from hil.run.workers import WorkerLost, Workers
 from hil.spec.cases import Case
 from hil.spec.conditions import Role

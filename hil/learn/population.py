@@ -16,7 +16,8 @@ from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.maths.tree import map_leaves
 from hil.physics.airframe import Command
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
+from hil.run.match import Match
 from hil.spec.airframe import no_measurements
 from hil.spec.cases import Case
 from hil.spec.conditions import Role

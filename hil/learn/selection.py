@@ -12,7 +12,8 @@ from hil.control.policy import find_controller
 from hil.grade.measurements import measure_flight
 from hil.learn.conditions import case_for
 from hil.learn.recipes import Recipe
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
+from hil.run.match import Match
 from hil.spec.cases import Case
 
 _TRIALS = 32

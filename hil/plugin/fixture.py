@@ -8,7 +8,7 @@ import pytest
 
 from hil.flight import Flight
 from hil.plugin.session import Session
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.run.station import Unfit
 from hil.spec import document
 from hil.spec.cases import cases_of, scenario_id

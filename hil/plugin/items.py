@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from hil.plugin.session import Session
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.run.station import Unfit
 from hil.spec.cases import read_cases
 from hil.spec.errors import InputError

@@ -14,9 +14,9 @@ import pytest
 
 from hil.records.run import RunRecord
 from hil.report import junit, summary, terminal
-from hil.run.batch import Match
 from hil.run.chunks import Progress
 from hil.run.harness import Harness, Interrupted
+from hil.run.match import Match
 from hil.run.options import Options
 from hil.spec.cases import Case
 from hil.spec.errors import InputError, shown

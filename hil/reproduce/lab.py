@@ -13,7 +13,8 @@ from hil.flight import Flight, between
 from hil.grade.measurements import Measured, measure_flight, measured_in
 from hil.learn import margins
 from hil.learn.recipes import recipe_for
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
+from hil.run.match import Match
 from hil.spec import document
 from hil.spec.cases import Case, cases_of
 from hil.spec.errors import InputError, Place

@@ -12,8 +12,8 @@ from hil.grade.measurements import Measured
 from hil.grade.outcome import Check
 from hil.grade.timing import too_slow
 from hil.run import jobs
-from hil.run.batch import Match
 from hil.run.chunks import Progress
+from hil.run.match import Match
 from hil.run.station import Mismatch, Station, Upset, WireFlight
 from hil.run.workers import WorkerLost, Workers
 from hil.spec.conditions import Role

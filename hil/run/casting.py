@@ -9,8 +9,7 @@ from hil.control.fit import Misbehaves
 from hil.control.nominal import Nominal
 from hil.control.policy import Controller, Learned, find_controller, is_built_in, rate_of
 from hil.run import jobs
-from hil.run.batch import Match
-from hil.run.chunks import SIDES
+from hil.run.match import SIDES, Match
 from hil.run.options import Options
 from hil.run.station import Station, Unfit
 from hil.run.workers import WorkerLost, Workers

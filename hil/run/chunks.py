@@ -11,12 +11,11 @@ import numpy as np
 from hil.flight import Flight
 from hil.grade.measurements import Measured, merged, never_measured
 from hil.run import jobs
-from hil.run.batch import Match
+from hil.run.match import SIDES, Match
 from hil.run.workers import WorkerLost
 from hil.spec.conditions import Role
 from hil.spec.errors import InputError
 
-SIDES: tuple[Role, ...] = ("policy", "baseline")
 _LARGEST_CHUNK = 512  # trials; more would spill out of the processor's cache
 _SINGLY_CHUNK = 8  # trials, where they fly one after another
 _SAMPLES_PER_CHUNK = 520_000  # ticks times trials, which bounds a worker's memory

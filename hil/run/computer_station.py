@@ -13,9 +13,10 @@ from hil.grade.timing import Timing
 from hil.link.addresses import canonical, device_path, is_stand_in
 from hil.link.ports import LinkError
 from hil.run import examination, replay
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
 from hil.run.casting import Casting
 from hil.run.computers import AttachedComputer, Connection, LocalComputer, computer_command
+from hil.run.match import Match
 from hil.run.options import Options
 from hil.run.realtime import RealTimePilot
 from hil.run.station import Finding, Mismatch, Unfit, Upset, WireFlight

@@ -14,7 +14,7 @@ from hil.link.addresses import is_stand_in, machine_id, open_port
 from hil.link.framing import COMPUTER, HARNESS, Framer, Message
 from hil.link.ports import POLL, LinkError, Port, PseudoTerminal, TcpServer, UdpPort
 from hil.run import process
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.spec.rig import DEFAULT_BAUD, Rig, expanded
 
 _AUTOPILOTS = {mavlink.MAV_AUTOPILOT_PX4: "PX4", mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA: "ArduPilot"}

@@ -11,9 +11,9 @@ import psutil
 
 from hil.link.addresses import device_path, usb_ports
 from hil.link.ports import LinkError, is_pseudo_terminal
-from hil.run.batch import Match
 from hil.run.clock import empty_loop
 from hil.run.computers import AttachedComputer, LocalComputer
+from hil.run.match import Match
 from hil.run.station import Finding
 from hil.run.traffic import USUAL_BAUDS, traffic_of
 from hil.run.wire import disagreement

@@ -11,9 +11,9 @@ from hil.flight import Flight
 from hil.grade.measurements import Measured, merged
 from hil.run import jobs
 from hil.run.attempts import RIG_ERRORS, Attempts, explain
-from hil.run.batch import Match
 from hil.run.casting import Casting
-from hil.run.chunks import SIDES, Batch, Progress
+from hil.run.chunks import Batch, Progress
+from hil.run.match import SIDES, Match
 from hil.run.options import Options
 from hil.run.plots import worst_pair
 from hil.run.result import Graded, scenario_record

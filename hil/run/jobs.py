@@ -6,8 +6,9 @@ from hil.control.fit import check_fit
 from hil.control.policy import Controller, Learned, find_controller
 from hil.flight import Flight
 from hil.grade.measurements import Measured, measure_flight, merged
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
 from hil.run.margins import with_margins
+from hil.run.match import Match
 from hil.run.watchdog import Watchdog
 from hil.spec.cases import Case
 from hil.spec.conditions import Role

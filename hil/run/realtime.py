@@ -12,9 +12,9 @@ from hil.grade.timing import Timing, TimingLog, shares_of, timing_of
 from hil.link import protocol
 from hil.link.framing import Message, frame_size, next_sequence
 from hil.link.ports import LinkError
-from hil.run.batch import Match
 from hil.run.clock import HostStall, WallClock
 from hil.run.computers import Connection, check_hil_mode, is_heartbeat
+from hil.run.match import Match
 from hil.run.station import Upset
 from hil.run.traffic import BITS_PER_BYTE
 from hil.run.wire import WirePilot

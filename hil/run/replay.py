@@ -10,8 +10,8 @@ from hil.computer.program import FlightComputer
 from hil.link import protocol
 from hil.link.framing import COMPUTER, Framer, Message
 from hil.maths.tree import leaves
-from hil.run.batch import Match
 from hil.run.computers import in_this_process
+from hil.run.match import Match
 from hil.run.station import Mismatch
 from hil.run.watchdog import Watchdog
 from hil.run.wire import Transcript, WirePilot

@@ -14,8 +14,7 @@ from hil.grade.outcome import Check, overall
 from hil.grade.statistics import Comparison, failure_rate_below
 from hil.grade.timing import BIN_EDGES, KINDS, Timing, timing_checks, too_slow
 from hil.run.attempts import REPLAY_TOLERANCE, Attempt, WireResult
-from hil.run.batch import Match
-from hil.run.chunks import SIDES
+from hil.run.match import SIDES, Match
 from hil.run.options import Options
 from hil.run.plots import WorstPair, numbers, plots_of
 from hil.run.station import Mismatch

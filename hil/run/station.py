@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from hil.control.policy import Onboard
 from hil.flight import Flight
 from hil.grade.timing import Timing
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
 from hil.spec.trials import Trials

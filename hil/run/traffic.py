@@ -6,7 +6,7 @@ from hil.control.stack import lookaheads_of
 from hil.link import protocol
 from hil.link.framing import frame_size
 from hil.maths.tree import leaves, map_leaves
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.spec.airframe import no_measurements
 from hil.spec.conditions import Role
 from hil.spec.signals import Orders, Preview, Setpoint

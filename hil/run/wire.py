@@ -17,9 +17,9 @@ from hil.link.framing import Message
 from hil.link.ports import LinkError
 from hil.maths.tree import builder
 from hil.physics.airframe import Command
-from hil.run.batch import Match
 from hil.run.clock import LONGEST_TICK, Clock
 from hil.run.computers import Connection
+from hil.run.match import Match
 from hil.run.station import Upset
 from hil.run.traffic import blank_orders, traffic_of
 from hil.spec.airframe import command_range, no_measurements

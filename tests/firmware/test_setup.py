@@ -7,8 +7,8 @@ from firmware.rigging import matched
 from helpers import HOVER, ROOT, make_case, write
 from hil.devices.autopilots.parameter_files import read_parameters
 from hil.kernel.block import Block
-from hil.run.batch import Match
 from hil.run.firmware.plants import plants_of
+from hil.run.match import Match
 from hil.run.station import Unfit
 from hil.spec.errors import InputError
 

@@ -16,12 +16,13 @@ from hil.flight import Flight
 from hil.grade.outcome import Check, overall
 from hil.identify.rotor import RotorFit, fit_rotor
 from hil.link.addresses import canonical
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
 from hil.run.bench import comparison, sweep
 from hil.run.bench.in_the_loop import RotorInTheLoop, ThrottleCurve
 from hil.run.bench.stand_in import StandIn
 from hil.run.casting import Casting
 from hil.run.computer_station import ComputerStation
+from hil.run.match import Match
 from hil.run.options import Options
 from hil.run.station import Finding, Unfit, WireFlight
 from hil.run.wire import WirePilot

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hil.run.batch import Match, delayed
+from hil.run.batch import delayed
 from hil.run.loop import Schedule, schedule
+from hil.run.match import Match
 from hil.sim.plant import Simulator, Timeline
 from hil.spec.conditions import Bounds, Role
 from hil.spec.scenario import Scenario

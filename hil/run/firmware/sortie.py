@@ -13,13 +13,14 @@ from hil.flight import Flight
 from hil.kernel.block import Block
 from hil.physics.airframe import Command
 from hil.run import loop
-from hil.run.batch import Match, simulate
+from hil.run.batch import simulate
 from hil.run.clock import Clock, HostStall, WallClock
 from hil.run.firmware.companion import Companion
 from hil.run.firmware.connection import Connection
 from hil.run.firmware.controller import DRIVERS, FirmwareController
 from hil.run.firmware.pilot import FirmwarePilot
 from hil.run.firmware.plants import Plants, plants_of
+from hil.run.match import Match
 from hil.run.station import Upset, WireFlight
 from hil.run.watchdog import Watchdog
 from hil.spec.conditions import Role

@@ -13,10 +13,10 @@ from hil.devices.autopilots.configuration import Unsupported
 from hil.devices.autopilots.parameter_files import SUFFIXES, Parameters, parameters_of, read_parameters
 from hil.link.addresses import canonical, device_path, is_stand_in
 from hil.run import examination
-from hil.run.batch import Match
 from hil.run.firmware import bandwidth, fitness, launch, sortie
 from hil.run.firmware.companion import companion_stages
 from hil.run.firmware.controller import DRIVERS, SETPOINT_RATE, FirmwareController, Setup, setup_of
+from hil.run.match import Match
 from hil.run.station import Finding, Unfit, WireFlight
 from hil.run.workers import WorkerLost, Workers
 from hil.spec.cases import Case

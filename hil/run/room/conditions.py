@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hil.maths.vector import Vec3
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.spec.conditions import Initial, Liquid
 from hil.spec.room import Vicon
 from hil.spec.scenario import Scenario

@@ -20,9 +20,9 @@ from hil.maths.scalar import wrap
 from hil.maths.tree import builder
 from hil.maths.vector import Vec3, each
 from hil.physics.airframe import Command
-from hil.run.batch import Match
 from hil.run.clock import WallClock
 from hil.run.loop import Schedule, schedule, table
+from hil.run.match import Match
 from hil.run.room.conditions import MARGIN
 from hil.run.room.guard import Breach, Guard, tilt_of
 from hil.run.room.relay import Relay

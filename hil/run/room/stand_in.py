@@ -8,7 +8,7 @@ from typing import Any
 
 from hil.link.ports import LinkError
 from hil.run import process
-from hil.run.batch import Match
+from hil.run.match import Match
 from hil.spec.rig import Rig
 
 

@@ -12,12 +12,12 @@ from hil.devices.vicon.clients import CLIENTS, Client
 from hil.devices.vicon.tracker import Tracker
 from hil.link.addresses import canonical, device_path
 from hil.run import process
-from hil.run.batch import Match
 from hil.run.casting import IN_TURN, can_fly_in_turn
 from hil.run.clock import WallClock
 from hil.run.computers import AttachedComputer, Connection, LocalComputer
 from hil.run.examination import of_port
 from hil.run.loop import fly
+from hil.run.match import Match
 from hil.run.options import Options
 from hil.run.room import conditions
 from hil.run.room.cameras import Cameras
