@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from hil.control.estimator import Estimator
+from hil.control.estimator import Estimate, Estimator
 from hil.control.networks import Network
 from hil.control.nominal import Nominal
 from hil.control.observation import Observation
 from hil.control.policy import Learned, loading
 from hil.control.stage import first_demand
-from hil.maths.rotation import from_euler
+from hil.maths.rotation import Quat, from_euler
 from hil.maths.scalar import GRAVITY
+from hil.maths.tree import map_leaves
 from hil.maths.vector import UP, Vec3
 from hil.spec.airframe import no_measurements
 from hil.spec.errors import FieldError, InputError
@@ -68,22 +69,30 @@ def check_fit(policy: Learned, vehicle: Vehicle, loaded: Callable[[], None] = la
     _replay_examples(policy, vehicle, policy.network(1))
 
 
-def _near_hover(policy: Learned, vehicle: Vehicle) -> np.ndarray:
-    """Observations that could occur, as (vehicles, inputs): a policy may rightly refuse any others."""
-    manifest, nominal = policy.manifest, Nominal(vehicle, policy.manifest.rate)
-    position, velocity, angles, rates = np.random.default_rng(0).uniform(-0.05, 0.05, (4, 3, _PROBED))
+def hovering(nominal: Nominal, position: Vec3, velocity: Vec3, attitude: Quat, rates: Vec3) -> Estimate:
+    """An estimate of this state, with the rotors carrying the weight."""
+    vehicle = nominal.vehicle
     estimate = Estimator(nominal).start(no_measurements(vehicle))[0]
     hover = (nominal.speed_for(estimate.mass.mass * GRAVITY / len(vehicle.rotors)),) * len(vehicle.rotors)
-    actuators = estimate.actuators._replace(speeds=hover)
-    estimate = estimate._replace(
-        position_world=Vec3(*position),
-        velocity_world=Vec3(*velocity),
-        attitude=from_euler(*angles),
-        rates_body=Vec3(*rates),
+    tilts = map_leaves(lambda _: 0.0, estimate.actuators.tilts)
+    actuators = estimate.actuators._replace(speeds=hover, tilts=tilts)
+    return estimate._replace(
+        position_world=position,
+        velocity_world=velocity,
+        attitude=attitude,
+        rates_body=rates,
         specific_force_body=UP * GRAVITY,
         actuators=actuators,
         command=actuators,
     )
+
+
+def _near_hover(policy: Learned, vehicle: Vehicle) -> np.ndarray:
+    """Observations that could occur, as (vehicles, inputs): a policy may rightly refuse any others."""
+    manifest, nominal = policy.manifest, Nominal(vehicle, policy.manifest.rate)
+    # Spread evenly, and without numpy.random, which takes as long to import as this whole check.
+    position, velocity, angles, rates = 0.05 * np.sin(np.arange(12 * _PROBED) ** 2).reshape(4, 3, _PROBED)
+    estimate = hovering(nominal, Vec3(*position), Vec3(*velocity), from_euler(*angles), Vec3(*rates))
     orders = Orders(Setpoint(), (Preview(),) * len(manifest.lookaheads), 0.0)
     demand = first_demand(orders, estimate, (0.0,) * manifest.action_size(vehicle))
     stage = Observation(nominal, manifest, policy.name)
