@@ -44,6 +44,7 @@ def _failures(run: Entry) -> Iterator[str]:
         for row in summary.check_rows(summary.open_checks(entry)):
             again = f" Fly it again: {_code(row.again)}" * bool(row.again)
             yield f"  - {_code(row.subject)}: {_text(row.measured.rstrip('.'))}. Wanted: {_text(row.limit)}.{again}"
+        yield from (f"  - {_text(line)}" for line in entry.get("diagnosis", ()))
 
 
 def _metrics(run: Entry) -> Iterator[Sequence[str]]:

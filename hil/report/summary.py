@@ -212,6 +212,8 @@ def failure_text(scenario: Entry) -> str:
         if "again" in check:
             lines += [f"    worst      {_worst_trial(check)}", f"    fly again  {check['again']}"]
         blocks.append("\n".join(lines))
+    if advice := scenario.get("diagnosis"):
+        blocks.append("\n    ".join(advice))
     return visible("\n\n".join(blocks))
 
 
