@@ -1,14 +1,15 @@
 """YAML as mappings, lists and text that remember their lines.
 
 Every scalar stays text until a field reads it, so YAML's guesses (`no`, `010`, `1:30`) never apply.
+Keys become lower case, except names that the user chose. Documents share their parts, so change only a copy.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
@@ -17,7 +18,17 @@ from hil.spec.errors import InputError, Place, shown
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
+MAX_EXTENDED = 64
+_CHARACTERS_TO_A_VALUE = 100  # so that aliases cannot multiply a long text either
 _EMPTY = ("", "~", "null", "Null", "NULL")
+_OWN_NAMES = ("controllers", "expect", "parameters", "vary", "for_each")  # sections whose keys keep their case
+
+# What word processors and web pages put in place of YAML's own characters.
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
+_ODD_DASH = re.compile(r"^( *)[\u2013\u2014\u2212\u2022](?= \D)", re.MULTILINE)
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
+_ODD_QUOTES = "\u201c\u201d\u201e\u2018\u2019\u201a\u00ab\u00bb"
+_TAB_OR_KEPT = re.compile(r"""^[ \t]+(?=[^#\s])|"[^"\n]*"|'[^'\n]*'|(^[ \t]+|\t)""", re.MULTILINE)
 
 FieldPath = Sequence[str | int]
 
@@ -32,9 +43,9 @@ class Section(dict[str, Any]):
         self.places[key] = place
 
     def without(self, *keys: str) -> "Section":
-        rest = Section(self.place)
+        rest, dropped = Section(self.place), set(keys)
         for key in self:
-            if key not in keys:
+            if key not in dropped:
                 rest.put(key, self[key], self.places[key])
         return rest
 
@@ -46,105 +57,220 @@ class Items(list[Any]):
 
 def read_text(file: Path, named_at: Place | None = None) -> str:
     try:
-        if file.stat().st_size > MAX_BYTES:
-            raise InputError(f"larger than {MAX_BYTES // 10**6} MB. Is this the right file?", Place(file))
-        return file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {shown(file)}: {error.strerror}. Check the path.", named_at) from None
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise InputError(f"cannot read {shown(file)}: {reason}. Check the path.", named_at) from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"larger than {MAX_BYTES // 10**6} MB. Is this the right file?", Place(file))
+    try:
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError("this is not UTF-8 text. Save the file as UTF-8.", Place(file, line)) from None
 
 
+def plain_yaml(text: str) -> str:
+    """With spaces and dashes that the parser knows, each at its own index. Tabs that indent stay, and are refused."""
+    text = _ODD_DASH.sub(r"\1-", _ODD_SPACE.sub(" ", text))
+    return _TAB_OR_KEPT.sub(lambda found: " " * len(found[1]) if found[1] else found[0], text) if "\t" in text else text
+
+
+def _key(typed: str, parent: str | int | None) -> str:
+    return typed if parent in _OWN_NAMES else typed.lower()
+
+
+def _digits_touch(before: Any, after: Any) -> bool:
+    """Whether only a comma stands between two values' digits, as in 1,5."""
+    return (
+        all(isinstance(event, events.ScalarEvent) and not event.style for event in (before, after))
+        and after.start_mark.index == before.end_mark.index + 1
+        and before.value[-1:].isdecimal()
+        and after.value[:1].isdecimal()
+    )
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    size: int
+    height: int
+
+
 class _Builder:
-    def __init__(self, stream: Iterator[Any], file: Path) -> None:
-        self.stream, self.file = stream, file
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.values = 0
+    def __init__(self, text: str, file: Path) -> None:
+        self.text, self.file = text, file
+        self.stream: Iterator[Any] = iter(YAML(typ="safe", pure=True).parse(text))
+        self.anchors: dict[str, _Anchored] = {}
+        self.values = self.deepest = 0
+
+    def next(self) -> Any:
+        try:
+            return next(self.stream)
+        except (
+            YAMLError,
+            AssertionError,
+            ValueError,
+            OverflowError,
+        ) as error:  # the last three: %YAML 1.9, "\UFFFFFFFF"
+            raise _syntax_error(error, self.text, self.file) from None
 
     def place(self, event: Any) -> Place:
         return Place(self.file, event.start_mark.line + 1)
 
-    def build(self, event: Any, depth: int) -> Any:
-        before = self.values
-        self.values += 1
+    def document(self) -> Section:
+        found = None
+        while not isinstance(event := self.next(), events.StreamEndEvent):
+            if not isinstance(event, events.DocumentStartEvent) or (value := self.build(self.next(), 0)) is None:
+                continue
+            if found is not None:
+                raise InputError("a second document starts here. Give it a file of its own.", self.place(event))
+            found = value
+        if not isinstance(found, Section):
+            raise InputError("expected one set of 'key: value' lines. See docs/ for an example.", Place(self.file))
+        return found
+
+    def reach(self, depth: int, values: int, event: Any) -> None:
+        self.deepest, self.values = max(self.deepest, depth), self.values + values
         if depth > MAX_DEPTH:
             raise InputError(f"nested more than {MAX_DEPTH} deep. Flatten it.", self.place(event))
-        value: Any
-        if isinstance(event, events.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise InputError(f"*{event.anchor} has no &{event.anchor} before it.", self.place(event))
-            value, size = self.anchors[event.anchor]
-            self.values += size
-        elif isinstance(event, events.ScalarEvent):
-            value = None if not event.style and event.value in _EMPTY else event.value
-        elif isinstance(event, events.SequenceStartEvent):
-            value = Items()
-            while not isinstance(item := next(self.stream), events.SequenceEndEvent):
-                value.append(self.build(item, depth + 1))
-                value.places.append(self.place(item))
-        else:
-            value = self.section(event, depth)
         if self.values > MAX_VALUES:
             raise InputError(f"more than {MAX_VALUES} values, aliases included. Split the file.", self.place(event))
+
+    def build(self, event: Any, depth: int, key: str | None = None) -> Any:
+        if isinstance(event, events.AliasEvent):
+            if not (anchored := self.anchors.get(str(event.anchor))):
+                raise InputError(f"*{event.anchor} has no &{event.anchor} before it.", self.place(event))
+            self.reach(depth + anchored.height, anchored.size, event)
+            return anchored.value
+        if event.tag and str(event.tag).startswith("!"):
+            raise InputError(f"hil has no tag {event.tag}. To use another file, write 'extends'.", self.place(event))
+        values, deepest, self.deepest = self.values, self.deepest, 0
+        self.reach(depth, 1, event)
+        value: Any
+        if isinstance(event, events.ScalarEvent):
+            value = self.scalar(event)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = self.items(depth)
+        else:
+            value = self.section(event, depth, key)
         if event.anchor:
-            self.anchors[event.anchor] = value, self.values - before
+            self.anchors[event.anchor] = _Anchored(value, self.values - values, self.deepest - depth)
+        self.deepest = max(self.deepest, deepest)
         return value
 
-    def section(self, start: Any, depth: int) -> Section:
-        section = Section(self.place(start))
-        while not isinstance(event := next(self.stream), events.MappingEndEvent):
-            key, place = self.build(event, depth + 1), self.place(event)
-            if not isinstance(key, str):
+    def scalar(self, event: Any) -> str | None:
+        text = _INVISIBLE.sub("", event.value)
+        self.reach(0, len(text) // _CHARACTERS_TO_A_VALUE, event)
+        if event.style:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON escapes an emoji in halves
+        if text in _EMPTY:
+            return None
+        quotes = sum(map(text.count, _ODD_QUOTES)) if text[0] in _ODD_QUOTES else 0
+        if quotes == 1:
+            raise InputError(f'{text[0]} is not a quote in YAML. Type a straight one: ".', self.place(event))
+        if quotes == 2 and text[-1] in _ODD_QUOTES:
+            return text[1:-1]
+        return "none" if text.lower() == "none" else text
+
+    def items(self, depth: int) -> Items:
+        items, last = Items(), None
+        runs: list[list[Any]] = []  # of entries with only a comma between their digits
+        while not isinstance(event := self.next(), events.SequenceEndEvent):
+            items.append(self.build(event, depth + 1))
+            items.places.append(self.place(event))
+            if not _digits_touch(last, event):
+                runs.append([])
+            runs[-1].append(last := event)
+        for first, second in (run for run in runs if len(run) == 2 and len(runs) > 1):
+            if re.fullmatch(r"\W?\d+,\d+(?![.\d]).*", both := f"{first.value},{second.value}"):
+                remedy = "In a list, write a decimal point, or a space after each comma."
+                raise InputError(f"'{both}' could be two values, or have a decimal comma. {remedy}", self.place(first))
+        return items
+
+    def section(self, start: Any, depth: int, parent: str | None) -> Section:
+        section, last = Section(self.place(start)), None
+        while not isinstance(event := self.next(), events.MappingEndEvent):
+            typed, place = self.build(event, depth + 1), self.place(event)
+            if not isinstance(typed, str):
                 raise InputError("a key must be plain text. Check the braces and colons.", place)
+            key, value_event = _key(typed, parent), self.next()
+            value = self.build(value_event, depth + 1, key)
+            if value is None and _digits_touch(last, event):  # YAML splits {mass: 1,5 kg} at the comma
+                section[next(reversed(section))] += f",{typed}"
+                last = event
+                continue
             if key in section:
                 raise InputError(f"'{key}' is already given on line {section.places[key].line}. Keep one.", place)
-            section.put(key, self.build(next(self.stream), depth + 1), place)
-        shared = section.get("<<")
+            section.put(key, value, place)
+            last = value_event
+        return _with_shared_keys(section) if "<<" in section else section
+
+
+def _with_shared_keys(section: Section) -> Section:
+    """YAML's merge key: the section's own entries win, and then the earliest."""
+    result = section.without("<<")
+    for shared in section["<<"] if isinstance(section["<<"], list) else [section["<<"]]:
         if not isinstance(shared, Section):
-            return section
-        return merged(shared.without(*section), section.without("<<"))
+            raise InputError("'<<' takes a section, as in '<<: *name'.", section.places["<<"])
+        for key in shared:
+            if key not in result:
+                result.put(key, shared[key], shared.places[key])
+    return result
 
 
 def parse(text: str, file: Path) -> Section:
-    # Text pasted from a web page brings no-break spaces, which YAML does not count as spaces.
-    builder = _Builder(iter(YAML(typ="safe", pure=True).parse(text.replace("\u00a0", " "))), file)
-    try:
-        documents = [
-            builder.build(next(builder.stream), 0)
-            for event in builder.stream
-            if isinstance(event, events.DocumentStartEvent)
-        ]
-    except YAMLError as error:
-        raise _syntax_error(error, text, file) from None
-    documents = [document for document in documents if document is not None]
-    if len(documents) != 1 or not isinstance(documents[0], Section):
-        raise InputError("expected one set of 'key: value' lines. See docs/ for an example.", Place(file))
-    return documents[0]
+    return _Builder(plain_yaml(text), file).document()
 
 
-def _syntax_error(error: YAMLError, text: str, file: Path) -> InputError:
-    problem = getattr(error, "problem", None) or getattr(error, "reason", "")
+_parse_once = lru_cache(maxsize=64)(parse)  # every scenario of a suite reads the same vehicle and shared parts
+
+
+def _syntax_error(error: Exception, text: str, file: Path) -> InputError:
+    problem = getattr(error, "problem", None) or getattr(error, "reason", None) or str(error)
     unclosed = re.search("flow|quoted|simple key", getattr(error, "context", None) or "")
     mark = getattr(error, "context_mark" if unclosed else "problem_mark", None)
     line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
-    remedy = "Use spaces, not tabs." if "\\t" in problem else "Check the indentation, brackets and quotes."
+    remedy = "Check the indentation, brackets and quotes."
+    if "\\t" in problem:
+        remedy = "Use spaces, not tabs."
+    elif "escape" in problem:
+        remedy = "Put text with backslashes in single quotes."
+    elif "mapping values" in problem:
+        remedy = "Check the indentation, put a space after each key's colon, and put text that holds ': ' in quotes."
     return InputError(f"not valid YAML: {problem}. {remedy}", Place(file, line + 1))
 
 
-def load(file: Path, named_at: Place | None = None, loading: tuple[Path, ...] = ()) -> Section:
+def load(file: Path, named_at: Place | None = None) -> Section:
     """Read a file, on top of the files that its `extends` names."""
-    if file.resolve() in loading or len(loading) > MAX_DEPTH:
+    return _load(file, named_at, (), [])
+
+
+def _load(file: Path, named_at: Place | None, loading: tuple[Path, ...], sizes: list[int]) -> Section:
+    text = read_text(file, named_at)
+    if file.resolve() in loading:
         raise InputError(f"{shown(file)} extends itself. Break the loop.", named_at)
-    document = parse(read_text(file, named_at), file)
-    parents = document.get("extends") or []
+    sizes.append(len(text))
+    if len(sizes) > MAX_EXTENDED + 1 or sum(sizes) > MAX_BYTES:
+        limits = f"{MAX_EXTENDED} files or {MAX_BYTES // 10**6} MB"
+        raise InputError(f"extends: this comes to more than {limits} in all. Extend fewer.", named_at)
+    document = _parse_once(text, file)
+    parents = document.get("extends", [])
     base = Section(document.place)
     for parent in parents if isinstance(parents, list) else [parents]:
         place = document.places["extends"]
         if not isinstance(parent, str):
             raise InputError("extends: give a file name, or a list of them.", place)
-        base = merged(base, load(file.parent / parent, place, (*loading, file.resolve())))
+        base = merged(base, _load(file.parent / parent, place, (*loading, file.resolve()), sizes))
     return merged(base, document.without("extends"))
+
+
+def load_named(file: Path, named_at: Place | None = None) -> Section:
+    """A vehicle or rig that extends another is one of its own, so it takes its file's name and not the other's."""
+    written = load(file, named_at)
+    if "name" not in written or written.places["name"].file != file:
+        written.put("name", file.stem, Place(file))
+    return written
 
 
 def from_python(value: Any, place: Place) -> Any:
@@ -154,7 +280,7 @@ def from_python(value: Any, place: Place) -> Any:
         for key, part in value.items():
             section.put(str(key), from_python(part, place), place)
         return section
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, Collection) and not isinstance(value, str):
         items = Items()
         items.extend(from_python(part, place) for part in value)
         items.places.extend([place] * len(items))
@@ -174,7 +300,11 @@ def merged(base: Section, changes: Section) -> Section:
 
 def split_path(path: str) -> list[str | int]:
     """'payload.offset.x' as its steps, with x, y and z as indices."""
-    return [int(step) if step.isdecimal() else {"x": 0, "y": 1, "z": 2}.get(step, step) for step in path.split(".")]
+    steps: list[str | int] = []
+    for typed in path.split("."):
+        step = _key(typed, steps[-1] if steps else None)
+        steps.append(int(step) if re.fullmatch(r"\d{1,9}", step) else {"x": 0, "y": 1, "z": 2}.get(step, step))
+    return steps
 
 
 def canonical_path(path: str) -> str:
@@ -186,6 +316,8 @@ def with_entry(node: Any, path: FieldPath, value: Any, place: Place) -> Any:
     """A copy of a document with one entry set."""
     if not path:
         return value
+    if len(path) > MAX_DEPTH:
+        raise InputError(f"this path has more than {MAX_DEPTH} steps. Check it.", place)
     step, rest = path[0], path[1:]
     if isinstance(step, str) and (node is None or isinstance(node, Section)):
         section = node.without() if node else Section(place)
@@ -205,6 +337,8 @@ def place_of(document: Section, path: FieldPath) -> Place:
     node: Any = document
     place = document.place
     for step in path:
+        if isinstance(node, Section) and step not in node:
+            step = next((key for key in node if key.lower() == str(step).lower()), step)
         try:
             place, node = node.places[step], node[step]
         except (AttributeError, LookupError, TypeError):

@@ -47,5 +47,6 @@ class FieldError(ValueError):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(choices)}."
+    spelt = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.lower(), spelt, n=1)
+    return f"Did you mean '{spelt[nearest[0]]}'?" if nearest else f"Use one of: {', '.join(choices)}."

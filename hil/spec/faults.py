@@ -1,12 +1,12 @@
 """What can go wrong with the vehicle, its sensors or the space around it. Controllers are never told."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from hil.maths.vector import Vec3
 from hil.spec.errors import FieldError
-from hil.spec.model import Angle, Model, Position, Share, Size, Triple, number, parse_vector, vector
+from hil.spec.model import Angle, Model, Position, Share, Size, Triple, number, pointing, vector
 from hil.spec.sensors import Acceleration, AngularSpeed
 from hil.spec.units import Quantity, display
 from hil.spec.vehicle import Vehicle
@@ -233,8 +233,8 @@ class BatteryFault(Fault):
             raise FieldError(f"{vehicle.name} has no battery. Add one to its file or under 'actual', or remove this.")
 
 
-def _horizontal(written: Any) -> Vec3:
-    x, y, z = parse_vector(written, Quantity("number"), None)
+def _horizontal(direction: Vec3) -> Vec3:
+    x, y, z = direction
     if z or not (x or y):
         raise ValueError("a wall stands upright, so the way to it is horizontal. Write it like [1, 0, 0].")
     return Vec3(x, y, Quantity("number", low=0, high=0).parse(0))  # which `vary` cannot tilt either
@@ -244,7 +244,7 @@ class Wall(Model):
     """Upright and endless. It stands `distance` from the first setpoint, in `direction`."""
 
     distance: Size
-    direction: Annotated[Triple, PlainValidator(_horizontal)] = Vec3(1.0, 0.0, 0.0)
+    direction: Annotated[Triple, pointing(_horizontal)] = Vec3(1.0, 0.0, 0.0)
 
 
 class WallFault(Wall, Fault):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from hil.spec.errors import FieldError
-from hil.spec.model import Model
+from hil.spec.model import Baud, Model
 
 Kind = Literal["px4", "px4-hitl", "ardupilot"]
 PositionSource = Literal["mocap", "gps"]
@@ -25,7 +25,7 @@ class Firmware(Model):
     etc: str | None = None  # PX4's start-up scripts, where they are not beside its program
     address: str | None = None  # of the MAVLink link of firmware that runs already
     simulator: str | None = None  # where such firmware looks for its simulator
-    baud: Annotated[int, Field(ge=300, le=100_000_000)] | None = None
+    baud: Baud | None = None
     parameters: Annotated[Any, PlainValidator(_parameters)] = Field(default_factory=dict)
     position: PositionSource = "mocap"
     mode: str | None = None

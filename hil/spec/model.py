@@ -3,11 +3,15 @@
 import hashlib
 import json
 import re
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
     PlainSerializer,
     PlainValidator,
     ValidationError,
@@ -20,15 +24,46 @@ from hil.spec.document import FieldPath, Section, place_of
 from hil.spec.errors import FieldError, InputError, suggestion
 from hil.spec.units import Quantity, Scales
 
+_WITH_EXPONENT = re.compile(r"\d{1,9}(\.\d{1,9})?e\+?\d{1,2}", re.IGNORECASE)
 
-def _keywords(annotation: Any) -> frozenset[str]:
-    """The words that a Literal field takes, which may be typed in any letter case."""
-    if get_origin(annotation) is Literal:
-        return frozenset(get_args(annotation))
-    return frozenset().union(*map(_keywords, get_args(annotation))) if get_origin(annotation) is Union else frozenset()
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    if get_origin(annotation) is not Literal:
+        for inner in get_args(annotation):
+            yield from _parts(inner)
+
+
+class _Key(NamedTuple):
+    name: str
+    keywords: dict[str, str]  # the words that it takes, by their lower case
+    whole: bool
+
+    def tidied(self, value: Any) -> Any:
+        """A keyword in any letter case, or a whole number such as 1e4, as pydantic takes it."""
+        if isinstance(value, list) and self.keywords:
+            return [self.tidied(entry) for entry in value]
+        if not isinstance(value, str):
+            return value
+        if self.whole and _WITH_EXPONENT.fullmatch(value):
+            return float(value)
+        return self.keywords.get(value.lower(), value)
+
+
+@cache
+def _keys(model: type[BaseModel]) -> dict[str, _Key]:
+    """By their lower case."""
+    keys = {}
+    for name, field in model.model_fields.items():
+        parts, typed = list(_parts(field.annotation)), field.alias or name
+        words = [word for part in parts if get_origin(part) is Literal for word in get_args(part)]
+        keys[typed.lower()] = _Key(typed, {str(word).lower(): word for word in words}, int in parts)
+    return keys
 
 
 class Model(BaseModel):
+    """A comment at the end of a field's line is also what editors show for its key."""
+
     model_config = ConfigDict(frozen=True, validate_default=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -36,34 +71,43 @@ class Model(BaseModel):
     def _known_keys(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
-        known = {field.alias or name: field.annotation for name, field in cls.model_fields.items()}
+        known = _keys(cls)
         for key in written:
-            if key in known:
+            if key.lower() in known:
                 continue
             if re.match(r"\d", key) and written[key] is None:
                 raise FieldError(f"a comma splits a number before '{key}'. Write a decimal point.", key)
             if ":" in key:
                 raise FieldError(f"unknown key '{key}'. Put a space after the colon.", key)
-            raise FieldError(f"unknown key '{key}'. {suggestion(key, known)}", key)
+            raise FieldError(f"unknown key '{key}'. {suggestion(key, [each.name for each in known.values()])}", key)
         # An empty value is most often a slip. `none` says on purpose that an inherited part is not wanted.
         for key, value in written.items():
             if value is None:
                 raise FieldError("this has no value. Give one, or write 'none' to leave it out.", key)
-        return {
-            key: value.lower() if isinstance(value, str) and value.lower() in _keywords(known[key]) else value
-            for key, value in written.items()
-            if value != "none"
-        }
+        given = ((known[key.lower()], value) for key, value in written.items() if value != "none")
+        return {key.name: key.tidied(value) for key, value in given}
 
 
 def fingerprint(inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
+@dataclass(frozen=True)
+class Reading:
+    """A field's validator that can tell editors what it takes."""
+
+    parse: Callable[[Any, Scales | None], Any]
+    quantity: Quantity
+    shape: Literal["one", "three", "one or three"]
+
+    def __call__(self, written: Any, info: ValidationInfo) -> Any:
+        return self.parse(written, info.context)
+
+
 def number(kind: str, **limits: Any) -> Any:
     """Annotation for a float field with a unit."""
     quantity = Quantity(kind, **limits)
-    return PlainValidator(lambda written, info: quantity.parse(written, info.context))
+    return PlainValidator(Reading(quantity.parse, quantity, "one"))
 
 
 def parse_vector(written: Any, quantity: Quantity, scales: Scales | None) -> Vec3:
@@ -71,6 +115,8 @@ def parse_vector(written: Any, quantity: Quantity, scales: Scales | None) -> Vec
         raise ValueError("expected three values, as [x, y, z].")
     if len(written) != 3:
         hint = " A decimal comma splits a number in two: write a point." if len(written) > 3 else ""
+        if len(written) < 3 and any(re.search(r";|\d\s+-?\d", str(part)) for part in written):
+            hint = " Put commas between them, and write decimal points."
         raise ValueError(f"expected three values, as [x, y, z], and found {len(written)}.{hint}")
     parts = []
     for index, part in enumerate(written):
@@ -85,15 +131,20 @@ def vector(kind: str, one_for_all: bool = False, **limits: Any) -> Any:
     """Annotation for a Vec3 field with a unit."""
     quantity = Quantity(kind, **limits)
 
-    def parse(written: Any, info: ValidationInfo) -> Vec3:
+    def parse(written: Any, scales: Scales | None) -> Vec3:
         single = one_for_all and not isinstance(written, list | tuple)
-        return parse_vector([written] * 3 if single else written, quantity, info.context)
+        return parse_vector([written] * 3 if single else written, quantity, scales)
 
-    return PlainValidator(parse)
+    return PlainValidator(Reading(parse, quantity, "one or three" if one_for_all else "three"))
 
 
-def _direction(written: Any) -> Vec3:
-    direction = parse_vector(written, Quantity("number"), None)
+def pointing(check: Callable[[Vec3], Vec3]) -> Any:
+    """Annotation for a Vec3 field of bare numbers, which `check` may refuse or change."""
+    quantity = Quantity("number")
+    return PlainValidator(Reading(lambda written, _: check(parse_vector(written, quantity, None)), quantity, "three"))
+
+
+def _direction(direction: Vec3) -> Vec3:
     if not any(direction):
         raise ValueError("a direction cannot be zero. Point it somewhere, as in [1, 0, 0].")
     return direction
@@ -101,7 +152,7 @@ def _direction(written: Any) -> Vec3:
 
 Triple = Annotated[Vec3, PlainSerializer(list)]
 Position = Annotated[Triple, vector("length", low=-1e4, high=1e4)]
-Direction = Annotated[Triple, PlainValidator(_direction)]
+Direction = Annotated[Triple, pointing(_direction)]
 Size = Annotated[float, number("length", positive=True)]
 Angle = Annotated[float, number("angle")]
 Time = Annotated[float, number("time", low=0)]
@@ -113,17 +164,20 @@ NonNegative = Annotated[float, number("number", low=0)]
 Positive = Annotated[float, number("number", positive=True)]
 Speed = Annotated[float, number("speed", low=0, high=100)]
 ControlRate = Annotated[float, number("frequency", low=1, high=1000)]
+Baud = Annotated[int, Field(ge=300, le=100_000_000)]
 
 ModelType = TypeVar("ModelType", bound=Model)
 
 _EXPECTED = {
-    "model_type": "expected 'key: value' pairs here, indented or within { }.",
-    "dict_type": "expected 'key: value' pairs here, indented or within { }.",
+    "model_type": "expected 'key: value' pairs here, indented or within {{ }}.",
+    "dict_type": "expected 'key: value' pairs here, indented or within {{ }}.",
     "tuple_type": "expected a list here. Start each entry with '- ', or put them within [ ].",
     "string_type": "expected plain text here. Put it in quotes if it holds brackets or colons.",
     "bool_parsing": "write true or false.",
     "int_parsing": "expected a whole number, such as 64.",
-    "too_short": "this is empty. Give at least one entry.",
+    "int_from_float": "expected a whole number, such as 64.",
+    "too_long": "this has {actual_length} entries. Give at most {max_length}.",
+    "too_short": "this is empty or too short. Give at least {min_length}.",
 }
 
 
@@ -136,8 +190,10 @@ def validate(model: type[ModelType], document: Section, scales: Scales | None = 
     path = (*error["loc"], *getattr(cause, "path", ()))
     if error["type"] == "missing":
         path, message = path[:-1], f"'{path[-1]}' is missing. Add it."
+    elif error["type"] in _EXPECTED:
+        message = _EXPECTED[error["type"]].format(**error.get("ctx", {}))
     else:
-        message = str(cause) if cause else _EXPECTED.get(error["type"], error["msg"] + ".")
+        message = str(cause) if cause else error["msg"] + "."
     raise field_error(document, path, message)
 
 

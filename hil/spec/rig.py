@@ -9,9 +9,9 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hil.spec import document, lookup
 from hil.spec.bench import Bench
-from hil.spec.errors import FieldError, Place, RigError
+from hil.spec.errors import FieldError, RigError
 from hil.spec.firmware import Firmware
-from hil.spec.model import Model, Period, Share, number, validate
+from hil.spec.model import Baud, Model, Period, Share, number, validate
 from hil.spec.room import Vicon
 from hil.spec.scenario import MAX_TRIALS
 
@@ -19,7 +19,6 @@ DEFAULT_BAUD = 921600
 OWN_PORTS = ("auto", "pty", "tcp")
 _ADDRESS = re.compile(r"[/$\\]|^COM\d|^\w+:", re.IGNORECASE)
 
-Baud = Annotated[int, Field(ge=300, le=100_000_000)]
 Timeout = Annotated[float, number("time", low=0.1, high=3600)]
 
 
@@ -145,9 +144,5 @@ class Rig(Model):
 
 
 def read_rig(name: str) -> tuple[Rig, document.Section]:
-    file = lookup.find(name, "rigs", "rig", Path.cwd())
-    written = document.load(file)
-    # A file that extends another is a rig of its own, so it does not inherit the name.
-    if "name" not in written or written.places["name"].file != file:
-        written.put("name", file.stem, Place(file))
+    written = document.load_named(lookup.find(name, "rigs", "rig", Path.cwd()))
     return validate(Rig, written), written

@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from hil.spec.errors import InputError
 
 _DEGREE = math.pi / 180
 _RPM = math.pi / 30
-_DEGREES = ("deg", "°", "º", "degree", "degrees")
+_DEGREES = ("deg", "°", "º", "˚", "degree", "degrees")
 
 # The first unit of each kind is its SI unit. Within a kind, letter case tells no two apart.
 UNITS: dict[str, dict[str, float]] = {
@@ -20,18 +21,7 @@ UNITS: dict[str, dict[str, float]] = {
     "area": {"m2": 1.0, "cm2": 1e-4},
     "volume": {"m3": 1.0, "L": 1e-3, "mL": 1e-6},
     "flow": {"m3/s": 1.0, "L/s": 1e-3, "L/min": 1e-3 / 60, "mL/s": 1e-6},
-    "time": {
-        "s": 1.0,
-        "sec": 1.0,
-        "ms": 1e-3,
-        "us": 1e-6,
-        "µs": 1e-6,
-        "ns": 1e-9,
-        "min": 60.0,
-        "h": 3600.0,
-        "d": 86400.0,
-        "days": 86400.0,
-    },
+    "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": 86400.0},
     "frequency": {"Hz": 1.0, "kHz": 1000.0},
     "rate of change": {"1/s": 1.0, "/s": 1.0, "%/s": 0.01},
     "mass": {"kg": 1.0, "g": 1e-3, "lb": 0.45359237, "oz": 0.028349523},
@@ -54,16 +44,36 @@ UNITS: dict[str, dict[str, float]] = {
 Scales = Mapping[str, Mapping[str, float]]  # more units by kind, such as a vehicle's span
 
 _TERM = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*)", re.IGNORECASE | re.ASCII)
+_DASHES = dict.fromkeys(map(ord, "\u2212\u2010\u2011\u2012\u2013\u2014"), "-")
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[, '\u2019]\d{3}(?!\d)|(?:\.\d{3})+[.,]\d)")
 _LARGEST = 1e12
 _LONGEST_TEXT = 200
+_WORDS = {
+    "s": "sec secs second seconds",
+    "min": "mins minute minutes",
+    "h": "hr hour hours",
+    "d": "day days",
+    "m": "meter meters metre metres",
+    "in": "inch inches",
+    "g": "gram grams",
+    "lb": "lbs",
+    "l": "liter liters litre litres",
+    "rad": "radian radians",
+    "kn": "kt knots",
+    "ohm": "ohms",
+}
+_SHORT = {word: unit for unit, words in _WORDS.items() for word in words.split()}
 
 
 def si_unit(kind: str) -> str:
     return next(iter(UNITS[kind]))
 
 
+@lru_cache(maxsize=512)
 def _spelling(unit: str) -> str:
-    return re.sub(r"[\s*·^]", "", unit).replace("²", "2").replace("³", "3").casefold()
+    """The same text for 'kg m2', 'KG·M²' and 'kg-m^2'."""
+    short = re.sub(r"[a-z]+", lambda word: _SHORT.get(word[0], word[0]), unit.casefold())
+    return re.sub(r"[\s*·⋅^]|(?<=[a-z])[-.](?=[a-z])", "", short).replace("²", "2").replace("³", "3")
 
 
 def _a(kind: str) -> str:
@@ -88,13 +98,13 @@ class Quantity:
             raise ValueError(f"expected {_a(self.kind)}, such as {self._example()}.")
         if not isinstance(written, str):
             return self.checked(float(written), str(written))
-        text = written.strip().replace("\u2212", "-")
+        text = " ".join(written.split()).translate(_DASHES)
         if len(text) > _LONGEST_TEXT:
             raise ValueError(f"this is too long for {_a(self.kind)}. Write it like {self._example()}.")
-        if re.search(r"\d,\d", text):
-            raise ValueError(f"'{text}' has a comma. Write a decimal point, and no thousands separator.")
+        if _THOUSANDS.search(text):
+            raise ValueError(f"'{text}' may have a thousands separator. Write none, and a decimal point.")
         units = {**UNITS[self.kind], **(scales or {}).get(self.kind, {})}
-        return self.checked(sum(self._term(term, units) for term in re.split(r"\s\+\s", text)), text)
+        return self.checked(sum(self._term(term, units) for term in text.split(" + ")), text)
 
     def of_option(self, option: str, text: str) -> float:
         try:
@@ -117,13 +127,15 @@ class Quantity:
         return "'30 deg'" if self.kind == "angle" else "'" + f"1.5 {si_unit(self.kind)}".strip() + "'"
 
     def _term(self, text: str, units: dict[str, float]) -> float:
-        match = _TERM.fullmatch(text.strip())
+        match = _TERM.fullmatch(re.sub(r"^([-+]?\d+),(?=\d)", r"\1.", text))
         if not match:
             raise ValueError(f"'{text}' is not a number. Write {_a(self.kind)} like {self._example()}.")
         number, unit = float(match[1]), _spelling(match[2])
         if not unit and self.kind == "angle" and number != 0:
             raise ValueError(f"an angle needs its unit. Write '{text} deg' or '{text} rad'.")
         factors = {"": 1.0} | {_spelling(name): factor for name, factor in units.items()}
+        if unit not in factors and unit[0] in ",.:;-0123456789":
+            raise ValueError(f"'{text}' is not one number. Write {_a(self.kind)} like {self._example()}.")
         if unit not in factors:
             other = next((kind for kind, names in UNITS.items() if unit in map(_spelling, names)), None)
             problem = f"'{text}' is {_a(other)}" if other else f"'{match[2]}' is not a known unit"

@@ -277,9 +277,5 @@ class FlyableVehicle(Vehicle):
 
 
 def read_vehicle(name: str, near: Path, named_at: Place | None = None) -> tuple[Vehicle, document.Section]:
-    file = lookup.find(name, "fixtures/vehicles", "vehicle", near, named_at)
-    written = document.load(file, named_at)
-    # A file that extends another is a vehicle of its own, so it does not inherit the name.
-    if "name" not in written or written.places["name"].file != file:
-        written.put("name", file.stem, Place(file))
+    written = document.load_named(lookup.find(name, "fixtures/vehicles", "vehicle", near, named_at), named_at)
     return validate(FlyableVehicle, written), written

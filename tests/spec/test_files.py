@@ -64,7 +64,7 @@ def test_files_as_people_save_them(tmp_path, saved):
         ("mass: 500 g", "mas: 500 g", 9, "Did you mean 'mass'"),
         ("500 g,", "500 cm,", 9, "takes a mass"),
         ("500 g,", "-500 g,", 9, "at least 0"),
-        ("500 g,", "0,5 kg,", 9, "decimal point"),
+        ("500 g,", "1,500 kg,", 9, "thousands separator"),
         ("[0, 0, 1.5]", "[0, 0, 1,5]", 8, "decimal comma"),
         ("60 deg", "60", 8, "needs its unit"),
         ("max: 2 deg", "max: 2", 12, "needs its unit"),
