@@ -29,6 +29,7 @@ def fly_trial(argument: str, trial: int, options: Options, latency: str, out: Pa
         match = replace(chosen_match(harness, case), delays=dict.fromkeys(SIDES, delay))
         whole = {side: harness.fly(match, side, trials) for side in SIDES}
         measured = {side: harness.measure(match, flight, trials) for side, flight in whole.items()}
+        diagnosis = harness.diagnose(match, measured["policy"])
 
     flights = {str(side): flight.trial(0) for side, flight in whole.items()}
     endings = {
@@ -58,6 +59,7 @@ def fly_trial(argument: str, trial: int, options: Options, latency: str, out: Pa
             "within_limits": verdict == "pass",
             "endings": endings,
             "metrics": metrics,
+            "diagnosis": diagnosis,
         }
         print(json.dumps({**result, "plot": str(plot), "csv": str(table)}))
     else:
@@ -72,5 +74,5 @@ def fly_trial(argument: str, trial: int, options: Options, latency: str, out: Pa
             for c in checks
             if c.verdict != "pass"
         ]
-        print("\n".join([*lines, f"Wrote {shown(plot)} and {shown(table)}"]))
+        print("\n".join([*lines, *diagnosis, f"Wrote {shown(plot)} and {shown(table)}"]))
     return int(verdict != "pass")

@@ -1,11 +1,13 @@
 """Grades scenarios on a rig: trials over the wire, and the batch in workers."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from hil.control.policy import Learned
 from hil.devices.operator import Operator
 from hil.flight import Flight
 from hil.grade.measurements import Measured, merged
@@ -45,6 +47,7 @@ class Harness:
         self.casting = Casting(self.options, self.workers)
         self.operator = Operator()
         self.station = station_of(self.rig, self._rig_written, self.options, self.casting, self.workers, self.operator)
+        self._diagnoses: dict[tuple[str, str], list[str]] = {}
         self._lock = None
         if flying and self.station.resource:
             from hil.run.lock import RigLock
@@ -135,4 +138,18 @@ class Harness:
         entry = scenario_record(graded, self.options, rig, self._rig_written, self.station.section, run_folder)
         if wire.interrupted:
             raise Interrupted(entry)
+        if "policy" in sides:
+            entry["diagnosis"] = self.diagnose(match, sides["policy"])
         return entry
+
+    def diagnose(self, match: Match, measured: Measured) -> list[str]:
+        """Lines of advice, if the policy crashed in most of these trials and cannot even hover."""
+        policy, case = match.policy, match.case
+        if not isinstance(policy, Learned) or measured.fault or measured.crashed.mean() <= 0.5:
+            return []
+        key = policy.sha256, case.vehicle.sha256
+        if key not in self._diagnoses:
+            self._diagnoses[key] = []
+            with suppress(WorkerLost, RuntimeError, InputError):  # fed strange inputs, a policy may do anything
+                self._diagnoses[key] = self.workers.submit(jobs.diagnose, case, policy).result()
+        return self._diagnoses[key]

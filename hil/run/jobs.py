@@ -55,3 +55,9 @@ def fly_chunk(watchdog: Watchdog, match: Match, side: Role, trials: Trials, trac
         return merged([measure_flight(match.case, fly(watchdog, match, side, p), p.index, traced) for p in parts])
 
     return with_margins(match.case, trials, measured(trials, trace_all), measured)
+
+
+def diagnose(watchdog: Watchdog, case: Case, policy: Learned) -> list[str]:
+    from hil.run.diagnosis.advice import advise
+
+    return advise(case, policy, watchdog.allow_slow_work)

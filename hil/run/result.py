@@ -226,6 +226,7 @@ def scenario_record(
             **{name: entry for name, entry in _timing_entries(timed, limits).items() if name not in metrics},
         },
         "checks": [_check_entry(check, graded, options) for check in found],
+        "diagnosis": [],
         "wire": [_wire_entry(attempt, run_folder) for attempt in wire.attempts],
         **({"measured_rotor": dict(match.factors)} if match.factors else {}),
         "policy": _controller_entry(match, "policy"),
