@@ -11,7 +11,7 @@ from hil.spec import document
 from hil.spec.document import Items, Section
 from hil.spec.errors import InputError, Place, shown
 from hil.spec.lookup import SUFFIXES
-from hil.spec.model import field_error, validate
+from hil.spec.model import field_error, lower_if_among, validate
 from hil.spec.scenario import Scenario
 from hil.spec.sources import sources_hash
 from hil.spec.trials import Distribution, Trials, distribution, draw
@@ -21,6 +21,8 @@ from hil.spec.vehicle import Vehicle, read_vehicle
 ANY_VEHICLE = "any"
 DEFAULT_VEHICLE = "x500"
 MAX_EXPANSIONS = 1000
+MAX_EXPANDED_VALUES = 1_000_000
+_OF_CONTROLLERS = ("control_rate", "policy", "baseline", "controllers")  # in a vehicle file
 
 
 @dataclass(frozen=True)
@@ -87,14 +89,38 @@ def _label(value: Any) -> str:
     return "".join(str(value).split())
 
 
+def _check_set_once(written: Section) -> None:
+    """The later of two would win, and the report would still name the earlier."""
+    seen: dict[str, str] = {}
+    for section in ("for_each", "vary"):
+        entries = written.get(section)
+        for path, entry in entries.items() if isinstance(entries, Section) else ():
+            if entry == "none":
+                continue
+            if (canonical := document.canonical_path(path)) in seen:
+                raise field_error(written, [section, path], f"'{seen[canonical]}' sets this already. Remove one.")
+            seen[canonical] = section
+
+
+def _size(value: Any) -> int:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + sum(map(_size, parts))
+
+
 def _expanded(written: Section) -> list[tuple[str, Section]]:
+    _check_set_once(written)
     lists = written.get("for_each", "none")
     if lists == "none":
         return [("", written.without("for_each"))]
     if not (isinstance(lists, Section) and lists and all(isinstance(v, Items) and v for v in lists.values())):
         raise field_error(written, ["for_each"], "give fields with lists of values, as in {tank.fill: [0 %, 50 %]}.")
-    if math.prod(map(len, lists.values())) > MAX_EXPANSIONS:
+    count = math.prod(map(len, lists.values()))
+    if count > MAX_EXPANSIONS:
         raise field_error(written, ["for_each"], f"this makes more than {MAX_EXPANSIONS} scenarios. Use 'vary'.")
+    largest = _size(written.without("for_each")) + sum(max(map(_size, values)) for values in lists.values())
+    if count * largest > MAX_EXPANDED_VALUES:
+        message = f"these scenarios hold more than {MAX_EXPANDED_VALUES} values together. Make fewer."
+        raise field_error(written, ["for_each"], message)
     variants = []
     for choice in itertools.product(*(zip(values, values.places, strict=True) for values in lists.values())):
         variant = written.without("for_each")
@@ -106,10 +132,11 @@ def _expanded(written: Section) -> list[tuple[str, Section]]:
 
 def _vehicle(written: Section, file: Path, chosen: str | None) -> tuple[Vehicle, Section, bool]:
     name = written.get("vehicle")
-    if not isinstance(name, str):
+    if not isinstance(name, str) or name == "none":
         validate(Scenario, written)  # names the misspelt, missing or misshapen key
     assert isinstance(name, str)
     given = read_vehicle(chosen, file.parent) if chosen else None
+    name = lower_if_among(name, [ANY_VEHICLE])
     if given and name == ANY_VEHICLE:
         return *given, True
     own = read_vehicle(DEFAULT_VEHICLE if name == ANY_VEHICLE else name, file.parent, written.places["vehicle"])
@@ -119,6 +146,10 @@ def _vehicle(written: Section, file: Path, chosen: str | None) -> tuple[Vehicle,
 def _case(written: Section, file: Path, case_id: str, chosen: str | None) -> Case:
     vehicle, vehicle_written, wanted = _vehicle(written, file, chosen)
     changes = written.get("actual", Section(written.place))
+    for key in _OF_CONTROLLERS:
+        if isinstance(changes, Section) and key in changes:
+            message = "controllers are not told of 'actual', so this would do nothing. Put it in a vehicle file."
+            raise field_error(written, ["actual", key], message)
     actual = document.merged(vehicle_written, changes) if isinstance(changes, Section) else changes
     whole = written.without()
     whole.put("actual", vehicle_written if actual == "none" else actual, written.places.get("actual", written.place))

@@ -23,7 +23,7 @@ from hil.spec.model import (
     vector,
 )
 
-_WIND_AT_20_FEET = {"light": 7.7, "moderate": 15.4, "severe": 23.2}
+WIND_AT_20_FEET = {"light": 7.7, "moderate": 15.4, "severe": 23.2}
 
 Flow = Annotated[float, number("flow", low=-0.1, high=0.1)]
 Role = Literal["policy", "baseline"]
@@ -31,7 +31,7 @@ Role = Literal["policy", "baseline"]
 
 class Payload(Model):
     mass: Annotated[float, number("mass", low=0)]
-    offset: Position = ZERO
+    offset: Position = ZERO  # in body axes
 
 
 class Fan(Model):
@@ -42,24 +42,26 @@ class Fan(Model):
 
 
 def _turbulence(written: Any) -> Any:
-    return _WIND_AT_20_FEET.get(written.lower(), written) if isinstance(written, str) else written
+    return WIND_AT_20_FEET.get(written.lower(), written) if isinstance(written, str) else written
 
 
 class Wind(Model):
     speed: Speed = 0.0
     direction: Direction = Vec3(1.0, 0.0, 0.0)
-    turbulence: Annotated[Speed, BeforeValidator(_turbulence)] | None = None
+    turbulence: Annotated[Speed, BeforeValidator(_turbulence)] | None = None  # or the wind speed at 20 ft
 
 
 class Gust(Model):
+    """It rises and falls as one minus cosine."""
+
     speed: Speed
     direction: Direction
-    duration: Period
+    duration: Annotated[float, number("time", low=0.05)]  # the air is worked out every 10 ms
 
 
 class Push(Model):
-    force: Annotated[Triple, vector("force")] = ZERO
-    torque: Annotated[Triple, vector("torque")] = ZERO
+    force: Annotated[Triple, vector("force")] = ZERO  # in world axes
+    torque: Annotated[Triple, vector("torque")] = ZERO  # in body axes
     duration: Period
 
     @model_validator(mode="after")
@@ -71,7 +73,7 @@ class Push(Model):
 
 class Liquid(Model):
     fill: Share = 0.0
-    drain: Flow = 0.0
+    drain: Flow = 0.0  # negative fills it
     slosh: bool | None = None
 
 
@@ -128,12 +130,16 @@ class Room(Model):
 
 
 class Bounds(Model):
-    distance: Size = 5.0
+    """Leaving them is a crash."""
+
+    distance: Size = 5.0  # from the box around the path
     tilt: Annotated[float, number("angle", positive=True)] | None = None
     room: Room | None = None
 
 
 class Event(Model):
+    """One thing that happens, `at` a time."""
+
     at: Time
     attach: Payload | None = None
     drop: Literal["payload"] | None = None
@@ -141,7 +147,7 @@ class Event(Model):
     push: Push | None = None
     fan: Literal["on", "off"] | None = None
     drain: Flow | None = None
-    engage: Role | None = None
+    engage: Role | None = None  # the other controller flies until then
     blackout: Blackout | None = None
     reboot: Outage | None = None
     rotor: faults.RotorFault | None = None

@@ -3,11 +3,11 @@
 import math
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from hil.spec.errors import FieldError, suggestion
-from hil.spec.model import Model, Positive, Time, number
-from hil.spec.units import UNITS, Quantity, display
+from hil.spec.model import Model, Positive, Time, lower_if_among, names_lowered, number
+from hil.spec.units import UNITS, Quantity, Scales, display
 
 
 class Metric(NamedTuple):
@@ -50,16 +50,18 @@ _BANDS = {
 
 
 class Expectation(Model):
-    metric: str
-    unit: str = ""
-    max: Any = None
-    min: Any = None
-    vs_baseline: Annotated[float, number("ratio", positive=True)] | None = None
+    """Limits on one metric."""
+
+    metric: Annotated[str, AfterValidator(lambda name: lower_if_among(name, METRICS))]  # or your own module:function
+    unit: str = ""  # the SI unit that your own function returns
+    max: Any = None  # must hold in every trial, unless there is a pass_rate
+    min: Any = None  # must hold in every trial, unless there is a pass_rate
+    vs_baseline: Annotated[float, number("ratio", positive=True)] | None = None  # at most this times the baseline's
     pass_rate: Annotated[float, number("ratio", positive=True, high=0.999999)] | None = None
-    start: Annotated[Time | None, Field(alias="from")] = None
+    start: Annotated[Time | None, Field(alias="from")] = None  # in place of `settle`
     until: Time | None = None
-    within: Any = None
-    resolution: Positive | None = None
+    within: Any = None  # the band for a recovery or settling time
+    resolution: Positive | None = None  # in SI; two means that are both below this tie
 
     @property
     def own(self) -> bool:
@@ -94,7 +96,7 @@ class Expectation(Model):
         parsed = {}
         for key, (quantity, text) in written.items():
             try:
-                parsed[key] = None if text is None else float(quantity.parse(text, info.context))
+                parsed[key] = None if text is None else self._limit(quantity, text, info.context)
             except ValueError as error:
                 raise FieldError(str(error), key) from None
         low, high = parsed["min"], parsed["max"]
@@ -105,6 +107,13 @@ class Expectation(Model):
         if low is not None and high is not None and low > high:
             raise FieldError("this is above 'max', so nothing could pass. Swap them.", "min")
         return self.model_copy(update=parsed)
+
+    def _limit(self, quantity: Quantity, text: Any, scales: Scales | None) -> float:
+        limit = float(quantity.parse(text, scales))
+        if quantity.kind == "ratio" and limit >= 1 and "%" not in str(text):
+            meant = display(limit / 100, "ratio")
+            raise ValueError(f"a bare {text} is {display(limit, 'ratio')}. Write '{meant}', or that if you mean it.")
+        return limit
 
     @property
     def has_limit(self) -> bool:
@@ -122,7 +131,7 @@ def named(written: Any) -> Any:
     """An entry's name is its metric, unless it gives one."""
     if not isinstance(written, dict):
         return written
-    entries = {name: limits for name, limits in written.items() if limits != "none"}
+    entries = names_lowered(written, METRICS)
     for name, limits in entries.items():
         if not isinstance(limits, dict):
             raise FieldError("say what kind of limit this is, as in {max: 3 cm} or {vs_baseline: 1}.", name)

@@ -1,8 +1,9 @@
 """Finds files by name: in the user's project first, then among those that ship with hil."""
 
+import os
 from pathlib import Path, PurePosixPath
 
-from hil.spec.errors import InputError, Place, suggestion
+from hil.spec.errors import InputError, Place, shown, suggestion
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -16,16 +17,18 @@ def shipped_root() -> Path:
 def find(name: str, folder: str, kind: str, near: Path, named_at: Place | None = None) -> Path:
     """A path as given, or the nearest `folder/name.yaml` at or above `near`."""
     if Path(name).suffix.lower() in SUFFIXES or len(Path(name).parts) > 1:
-        return (named_at.file.parent if named_at else Path.cwd()) / Path(name).expanduser()
+        return (named_at.file.parent if named_at else Path.cwd()) / os.path.expanduser(name)
     start = near.absolute()
-    known: dict[str, Path] = {}
+    known: set[str] = set()
     for root in (start, *start.parents, Path.cwd(), shipped_root()):
-        for file in sorted((root / folder).glob("[!_.]*")):
-            if file.suffix.lower() in SUFFIXES:
-                known.setdefault(file.stem.lower(), file)
-    if name.lower() not in known:
-        raise InputError(f"there is no {kind} '{name}' in {folder}/. {suggestion(name, known)}", named_at)
-    return known[name.lower()]
+        files = [file for file in sorted((root / folder).glob("[!_.]*")) if file.suffix.lower() in SUFFIXES]
+        match [file for file in files if file.stem.lower() == name.lower()]:
+            case [file]:
+                return file
+            case [first, second, *_]:
+                raise InputError(f"{kind} '{name}' could be {shown(first)} or {shown(second)}. Remove one.", named_at)
+        known |= {file.stem for file in files}
+    raise InputError(f"there is no {kind} '{name}' in {folder}/. {suggestion(name, known)}", named_at)
 
 
 def find_scenario(scenario_id: str, named_at: Place) -> Path:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
@@ -86,6 +86,23 @@ class Model(BaseModel):
                 raise FieldError("this has no value. Give one, or write 'none' to leave it out.", key)
         given = ((known[key.lower()], value) for key, value in written.items() if value != "none")
         return {key.name: key.tidied(value) for key, value in given}
+
+
+def lower_if_among(name: str, known: Collection[str]) -> str:
+    """hil's names may be typed in any letter case, and the user's own keep theirs."""
+    return name.lower() if name.lower() in known else name
+
+
+def names_lowered(written: Any, known: Collection[str]) -> Any:
+    """A section of named entries, less those that are `none`."""
+    if not isinstance(written, dict):
+        return written
+    entries: dict[str, Any] = {}
+    for typed, entry in written.items():
+        if (name := lower_if_among(typed, known)) in entries:
+            raise FieldError(f"'{name}' is also given in another letter case. Spell it the same way in both.", typed)
+        entries[name] = entry
+    return {name: entry for name, entry in entries.items() if entry != "none"}
 
 
 def fingerprint(inputs: Any) -> str:

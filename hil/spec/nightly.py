@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from hil.spec import document
 from hil.spec.errors import InputError
 from hil.spec.model import Model, number, validate
+from hil.spec.vehicle import ControllerName
 
 FILES = ("nightly.yaml", "nightly.yml")
 DAY = 86400.0
@@ -18,8 +19,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v
 class Nightly(Model):
     scenarios: Names = ("scenarios",)
     rigs: Names = ("sim",)
-    policy: str | None = None
-    baseline: str | None = None
+    policy: ControllerName | None = None
+    baseline: ControllerName | None = None
     vehicle: str | None = None
     reports: str = "reports"
     references: str | None = None  # within `reports`, unless given

@@ -84,7 +84,7 @@ class Rig(Model):
     firmware: Firmware | None = None  # an autopilot, in place of the computer
     vicon: Vicon | None = None  # a real vehicle, in place of the simulator
     bench: Bench | None = None  # a real rotor, in place of one of the simulator's
-    wire_trials: Annotated[int, Field(ge=0)] = 1
+    wire_trials: Annotated[int, Field(ge=0, le=MAX_TRIALS)] = 1  # how many trials the flight computer flies
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None  # at most, where each must cross the wire
     timing: TimingLimits = Field(default_factory=TimingLimits)
     longest_stall: Annotated[float, number("time", low=0.001, high=10)] = 0.02

@@ -13,40 +13,45 @@ from hil.spec.faults import Fault, Wall
 from hil.spec.model import Delay, Model, Time, number
 from hil.spec.setpoints import Waypoint, targets
 from hil.spec.units import display
-from hil.spec.vehicle import Vehicle
+from hil.spec.vehicle import ControllerName, Vehicle
 
 MAX_DURATION = 1800.0
 MAX_TRIALS = 1_000_000
+MAX_ENTRIES = 1000  # of setpoint, and of events
+MAX_METRICS = 100
+MAX_FAULTS = 100  # each is code in a kernel
 _SHORTEST_WINDOW = 0.05
 _HEAVIEST = 20
 _TOO_HEAVY = f"the payload is over {_HEAVIEST} times the vehicle's mass. A bare number is in kg: add the unit."
 
 
 class Scenario(Model):
+    """What is flown, and the limits that it is held to."""
+
     name: str = ""
-    vehicle: str
+    vehicle: str  # a name under fixtures/vehicles/, a path, or `any`
     duration: Annotated[float, number("time", low=0.1, high=MAX_DURATION)]
-    settle: Time = 0.0
+    settle: Time = 0.0  # metrics start here
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 64
-    policy: str | None = None
-    baseline: str | None = None
-    track: Literal["pose", "attitude"] = "pose"
-    setpoint: Annotated[tuple[Waypoint, ...], Field(min_length=1)]
+    policy: ControllerName | None = None  # in place of the vehicle's
+    baseline: ControllerName | None = None  # in place of the vehicle's
+    track: Literal["pose", "attitude"] = "pose"  # `attitude` holds attitude and height, and lets the vehicle drift
+    setpoint: Annotated[tuple[Waypoint, ...], Field(min_length=1, max_length=MAX_ENTRIES)]
     initial: Initial = Field(default_factory=Initial)
-    land: bool = False
+    land: bool = False  # the motors stop at touchdown
     payload: Payload | None = None
     fan: Fan | None = None
     wind: Wind | None = None
     wall: Wall | None = None
     tank: Liquid | None = None
     battery: Charge | None = None
-    latency: Delay = 0.0
+    latency: Delay = 0.0  # added between command and actuator; controllers are not told
     link: LinkFaults | None = None
-    events: tuple[Event, ...] = ()
+    events: Annotated[tuple[Event, ...], Field(max_length=MAX_ENTRIES)] = ()
     bounds: Bounds = Field(default_factory=Bounds)
-    vary: dict[str, Any] = Field(default_factory=dict)
+    vary: dict[str, Any] = Field(default_factory=dict)  # numbers that differ in each trial, by path, as payload.mass
     actual: Vehicle  # the vehicle file with the scenario's changes, which controllers are not told
-    expect: Annotated[dict[str, Expectation], BeforeValidator(named), Field(min_length=1)]
+    expect: Annotated[dict[str, Expectation], BeforeValidator(named), Field(min_length=1, max_length=MAX_METRICS)]
 
     @property
     def switches(self) -> list[tuple[float, Role]]:
@@ -148,6 +153,8 @@ class Scenario(Model):
 
     @model_validator(mode="after")
     def _faults(self) -> Self:
+        if len(self.faults) > MAX_FAULTS:
+            raise FieldError(f"there are more than {MAX_FAULTS} faults. Split the scenario.", "events")
         for index, event in enumerate(self.events):
             if not (fault := event.fault):
                 continue

@@ -17,6 +17,7 @@ from hil.spec.signals import Setpoint
 
 _NUDGE = 1e-3  # s, for derivatives
 _SAME_TIME = 1e-9
+_WAYPOINTS_TO_A_STRETCH = 16
 
 
 class Figure(Model):
@@ -24,7 +25,7 @@ class Figure(Model):
 
     shape: Literal["circle", "figure_eight", "sway"]
     period: Period
-    laps: Annotated[int, Field(ge=1)] = 1
+    laps: Annotated[int, Field(ge=1, le=100_000)] = 1
     ramp: Period = 1.0
     radius: Size | None = None
     roll: Angle = 0.0
@@ -83,8 +84,8 @@ class Waypoint(Model):
     """From `at` on, go here: at once, or smoothly `over` a time. What is left out stays as it was."""
 
     at: Time = 0.0
-    over: Period | None = None
-    position: Position | None = None
+    over: Period | None = None  # how long a smooth move takes; without it, the setpoint steps
+    position: Position | None = None  # x east, y north, z up
     roll: Angle | None = None
     pitch: Angle | None = None
     yaw: Angle | None = None
@@ -93,7 +94,9 @@ class Waypoint(Model):
 
     @property
     def end(self) -> float:
-        return self.at + max(self.over or 0.0, self.path.duration if self.path else 0.0)
+        """The latest, where trials differ."""
+        lengths = 0.0 if self.over is None else self.over, self.path.duration if self.path else 0.0
+        return self.at + float(max(map(np.max, lengths)))
 
 
 class Pose(NamedTuple):
@@ -144,11 +147,21 @@ class Reference:
         self._waypoints = waypoints
         self._targets = targets(waypoints)
         self._leans = leans
+        self._starts = np.array([point.at for point in waypoints])
+        self._all_ended = np.maximum.accumulate([point.end for point in waypoints])
 
-    def _pose(self, time: np.ndarray, nudge: float) -> Pose:
+    def _under_way(self, times: np.ndarray) -> slice:
+        """The waypoints that shape the path during these times. The first is the last to have ended before."""
+        if len(self._waypoints) <= _WAYPOINTS_TO_A_STRETCH:
+            return slice(0, None)
+        ended = np.searchsorted(self._all_ended, times.min() - 3 * _NUDGE)
+        started = np.searchsorted(self._starts, times.max() + 3 * _NUDGE)
+        return slice(max(int(ended) - 1, 0), max(int(started), 1))
+
+    def _pose(self, time: np.ndarray, nudge: float, under_way: slice) -> Pose:
         """Smooth parts are nudged in time and steps are not, so that a step has no derivative."""
-        position, angles = previous = self._targets[0]
-        for point, target in zip(self._waypoints, self._targets, strict=True):
+        position, angles = previous = self._targets[under_way.start]
+        for point, target in zip(self._waypoints[under_way], self._targets[under_way], strict=True):
             elapsed = time + nudge - point.at
             share = time >= point.at - _SAME_TIME if point.over is None else _eased(elapsed / point.over)
             position += (target.position - previous.position) * share
@@ -164,7 +177,21 @@ class Reference:
 
     def at(self, times: np.ndarray) -> Setpoint:
         """Leaves of shape (times, trials), or (times, 1) where the trials agree."""
-        poses = [self._pose(times[:, None], _NUDGE * k) for k in range(-2, 3)]
+        count = min(math.ceil(len(self._waypoints) / _WAYPOINTS_TO_A_STRETCH), len(times))
+        if count <= 1:
+            return self._stretch(times)
+        # Stretch by stretch, or the cost would go with waypoints times ticks.
+        stretches = np.array_split(times, count)
+
+        def joined(*leaves: np.ndarray) -> np.ndarray:
+            trials = max(np.atleast_2d(leaf).shape[1] for leaf in leaves)
+            whole = zip(leaves, stretches, strict=True)
+            return np.concatenate([np.broadcast_to(leaf, (len(stretch), trials)) for leaf, stretch in whole])
+
+        return map_leaves(joined, *map(self._stretch, stretches))
+
+    def _stretch(self, times: np.ndarray) -> Setpoint:
+        poses = [self._pose(times[:, None], _NUDGE * k, self._under_way(times)) for k in range(-2, 3)]
         places = [pose.position for pose in poses]
         accelerations = [(places[k - 1] + places[k + 1] - places[k] * 2.0) / _NUDGE**2 for k in (1, 2, 3)]
         velocity, last = (places[3] - places[1]) / (2 * _NUDGE), self._waypoints[-1]

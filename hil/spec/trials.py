@@ -52,11 +52,16 @@ def distribution(scenario: Scenario, path: str, written: Any, scales: Scales) ->
     steps = split_path(path)
     if is_shared(path):
         raise ValueError("all trials share this field. Use 'for_each' to fly several values of it.")
+    if steps[0] == "initial" and steps[-1] in ("roll", "pitch", "yaw"):
+        standing = scenario.initial.on_ground and steps[-1] != "yaw"
+        if standing or scenario.initial.attitude == "random":
+            raise ValueError(f"'{'on_ground' if standing else 'attitude: random'}' sets this already. Remove one.")
     nominal = value_at(scenario, steps)
     if not isinstance(nominal, Measure):
         raise ValueError("this is not a single number. For a vector, name a part, as in 'payload.offset.x'.")
     quantity = nominal.quantity
     shape, values = next(iter(written.items())) if isinstance(written, dict) and len(written) == 1 else ("", [])
+    shape = shape.lower()
     if not isinstance(values, list) or not (
         len(values) == 2 if shape in ("uniform", "normal") else shape == "choice" and values
     ):

@@ -2,10 +2,10 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hil.maths.scalar import GRAVITY
 from hil.maths.vector import UP, ZERO, Vec3, symmetric
@@ -26,6 +26,8 @@ from hil.spec.model import (
     Size,
     Triple,
     fingerprint,
+    lower_if_among,
+    names_lowered,
     number,
     validate,
     vector,
@@ -71,23 +73,23 @@ class Motor(Response):
 
 
 class Servo(Response):
-    travel: Annotated[float, number("angle", positive=True)]
+    travel: Annotated[float, number("angle", positive=True)]  # each way
     rate_limit: AngularSpeed = UNLIMITED
     hub_offset: Annotated[float, number("length")] = 0.0
 
 
 class Propeller(Model):
     radius: Size
-    thrust_coefficient: Positive
-    torque_ratio: Size
-    drag: NonNegative = 0.0
+    thrust_coefficient: Positive  # N per (rad/s)²
+    torque_ratio: Size  # drag torque per thrust
+    drag: NonNegative = 0.0  # N s² per (rad m)
     inertia: Annotated[float, number("inertia", low=0)] = 0.0
     inflow: NonNegative | None = None
 
 
 class Rotor(Model):
-    position: Position
-    spin: Literal["ccw", "cw"]
+    position: Position  # x forward, y left, z up
+    spin: Literal["ccw", "cw"]  # seen from above
     axis: Direction = UP
     tilt_axis: Direction | None = None
     strength: Annotated[float, number("ratio", low=0, high=2)] = 1.0
@@ -101,7 +103,7 @@ class Rotor(Model):
 
 class Tank(Model):
     capacity: Annotated[float, number("volume", positive=True, high=1)]
-    side: Size
+    side: Size  # of its square base
     position: Position
     slosh: bool = True
     slosh_damping: Share = 0.02
@@ -112,7 +114,7 @@ class Battery(Model):
     capacity: Annotated[float, number("charge", low=36)]
     resistance: Annotated[float, number("resistance", low=0)]
     efficiency: Annotated[float, number("ratio", positive=True, high=1)] = 0.8
-    governed: bool = False
+    governed: bool = False  # whether speed is held as the voltage falls
 
 
 class Variation(Model):
@@ -154,29 +156,40 @@ _EXTRA_GAINS = {
 LAWS = tuple(_EXTRA_GAINS)
 
 
+def _controller(name: str) -> str:
+    return lower_if_among(name, LAWS)
+
+
+def _tunings(written: Any) -> Any:
+    return names_lowered(written, LAWS)
+
+
+ControllerName = Annotated[str, AfterValidator(_controller)]
+
+
 class Vehicle(Model):
     name: str
-    note: str = ""
-    mass: Annotated[float, number("mass", positive=True)]
-    inertia: Annotated[Triple, vector("inertia", positive=True)]
-    inertia_products: Annotated[Triple, vector("inertia")] = ZERO
+    note: str = ""  # every report repeats it
+    mass: Annotated[float, number("mass", positive=True)]  # dry
+    inertia: Annotated[Triple, vector("inertia", positive=True)]  # about the centre of mass
+    inertia_products: Annotated[Triple, vector("inertia")] = ZERO  # the tensor's xy, xz and yz entries
     center_of_mass: Position = ZERO
-    drag_area: Annotated[float, number("area", low=0)] = 0.0
-    body_lift: NonNegative = 2.0
+    drag_area: Annotated[float, number("area", low=0)] = 0.0  # drag coefficient times area
+    body_lift: NonNegative = 2.0  # the body's share of ground effect
     propeller: Propeller
     motor: Motor
     servo: Servo | None = None
     rotors: Annotated[tuple[Rotor, ...], Field(min_length=1)]
-    feet: Annotated[tuple[Position, ...], Field(max_length=16)] = ()
+    feet: Annotated[tuple[Position, ...], Field(max_length=16)] = ()  # points that can touch the ground
     tank: Tank | None = None
     battery: Battery | None = None
     sensors: Sensors = Field(default_factory=Sensors)
-    delay: Delay = 0.01
-    control_rate: ControlRate = 100.0
+    delay: Delay = 0.01  # from command to actuator
+    control_rate: ControlRate = 100.0  # of the built-in controllers
     variation: Variation = Field(default_factory=Variation)
-    policy: str = "indi"
-    baseline: str = "pid"
-    controllers: dict[str, Tuning] = Field(default_factory=dict)
+    policy: ControllerName = "indi"  # the default for its scenarios
+    baseline: ControllerName = "pid"  # the default for its scenarios
+    controllers: Annotated[dict[str, Tuning], BeforeValidator(_tunings)] = Field(default_factory=dict)
 
     @property
     def sha256(self) -> str:

@@ -29,8 +29,9 @@ def merged(base, *others):
 def exact_case(*vehicle_changes, **scenario):
     """No variation, noise or delay unless a change brings it back. The controllers are told every change."""
     actual = merged(_EXACT, *vehicle_changes)
+    of_controllers = {"control_rate": actual.pop("control_rate")} if "control_rate" in actual else {}
     case = make_case(**{"setpoint": HIGH, "bounds": {"distance": 1000}, "actual": actual, **scenario})
-    return replace(case, vehicle=case.scenario.actual)
+    return replace(case, vehicle=case.scenario.actual.model_copy(update=of_controllers))
 
 
 class Script:
