@@ -2,16 +2,19 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from hil.control.policy import Learned
-from hil.run.casting import check_controllable
-from hil.run.harness import Harness
+from hil.run.casting import Casting, check_controllable
+from hil.run.match import Match
 from hil.run.options import Options
 from hil.run.station import Unfit
+from hil.run.workers import Workers
 from hil.spec import document, nightly
-from hil.spec.cases import ANY_VEHICLE, DEFAULT_VEHICLE, read_cases
+from hil.spec.cases import ANY_VEHICLE, DEFAULT_VEHICLE, Case, read_cases
 from hil.spec.errors import InputError, shown
 from hil.spec.lookup import SUFFIXES
 from hil.spec.model import validate
@@ -29,6 +32,22 @@ _TELLING_KEYS = {
 }
 
 
+class _Checker:
+    """As much of a harness as the rig calls for: the simulator is slow to import, and `sim` rules nothing out."""
+
+    def __init__(self, options: Options, cleanup: ExitStack) -> None:
+        self.options, (rig, _) = options, read_rig(options.rig)
+        self.match: Callable[[Case], Match]
+        if rig.real_time or rig.firmware or rig.computer.policy:
+            from hil.run.harness import Harness
+
+            harness = cleanup.enter_context(Harness(options, flying=False))
+            self.casting, self.match = harness.casting, harness.match
+        else:
+            self.casting = Casting(options, cleanup.enter_context(closing(Workers(rig, 1, forked=True))))
+            self.match = partial(self.casting.match, station=None)
+
+
 def _files(paths: list[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
@@ -40,9 +59,9 @@ def _files(paths: list[Path]) -> Iterator[Path]:
                 yield file
 
 
-def _policy(name: str, harness: Harness) -> str:
-    chosen = harness.options.vehicle
-    policy = harness.casting.find(name, read_vehicle(chosen or DEFAULT_VEHICLE, Path.cwd())[0], None)
+def _policy(name: str, checker: _Checker) -> str:
+    chosen = checker.options.vehicle
+    policy = checker.casting.find(name, read_vehicle(chosen or DEFAULT_VEHICLE, Path.cwd())[0], None)
     assert isinstance(policy, Learned)
     manifest, said = policy.manifest, []
     for vehicle_name in [chosen] if chosen else manifest.vehicles:
@@ -50,7 +69,7 @@ def _policy(name: str, harness: Harness) -> str:
         vehicle, _ = read_vehicle(DEFAULT_VEHICLE if vehicle_name == ANY_VEHICLE else vehicle_name, Path.cwd(), place)
         if not manifest.fits(vehicle):
             raise InputError(f"{policy.name} is not for {vehicle.name}. Check 'vehicles'.", policy.written.place)
-        harness.casting.check(policy, vehicle)
+        checker.casting.check(policy, vehicle)
         said.append(
             f"{manifest.observation_size(vehicle)} inputs and {manifest.action_size(vehicle)} outputs on {vehicle.name}"
         )
@@ -58,23 +77,23 @@ def _policy(name: str, harness: Harness) -> str:
     return f"policy from {manifest.takes} to {manifest.gives}: {'; '.join(said)}"
 
 
-def _scenarios(file: Path, harness: Harness) -> str:
+def _scenarios(file: Path, checker: _Checker) -> str:
     said = []
-    for case in read_cases(file, harness.options.vehicle):
+    for case in read_cases(file, checker.options.vehicle):
         try:
-            match = harness.match(case)
+            match = checker.match(case)
             for controller in (match.policy, match.baseline):
                 if isinstance(controller, Learned):
-                    harness.casting.check_once(controller, case)
+                    checker.casting.check_once(controller, case)
             said.append(f"{case.id} on {case.vehicle.name}, {match.policy.name} against {match.baseline.name}")
         except Unfit as unfit:
             said.append(f"{case.id} would be deselected: {unfit}")
     return "; ".join(said)
 
 
-def _check(file: Path, harness: Harness) -> str:
+def _check(file: Path, checker: _Checker) -> str:
     if file.suffix.lower() in _MODELS or names_code(str(file)):
-        return _policy(str(file), harness)
+        return _policy(str(file), checker)
     written = document.load(file)
     if file.name.lower() in nightly.FILES:
         return f"nightly runs on {', '.join(validate(nightly.Nightly, written).rigs)}"
@@ -83,7 +102,7 @@ def _check(file: Path, harness: Harness) -> str:
     )
     if kind == "policy":
         beside = [model for model in map(file.with_suffix, _MODELS) if model.is_file() and "model" not in written]
-        return _policy(str(beside[0] if beside else file), harness)
+        return _policy(str(beside[0] if beside else file), checker)
     if kind == "rig":
         return f"rig {read_rig(str(file))[0].name}"
     if kind == "vehicle":
@@ -92,15 +111,16 @@ def _check(file: Path, harness: Harness) -> str:
         lift = vehicle.max_thrust * len(vehicle.rotors) / vehicle.scales()["force"]["weight"]
         size = f"{display(vehicle.mass, 'mass')}, {display(vehicle.span, 'length')} wide"
         return f"vehicle {vehicle.name}: {size}, thrust {lift:.2f} times its weight"
-    return _scenarios(file, harness)
+    return _scenarios(file, checker)
 
 
 def check_files(paths: list[Path], options: Options, as_json: bool) -> int:
     fine, errors = {}, []
-    with Harness(options, flying=False) as harness:
+    with ExitStack() as cleanup:
+        checker = _Checker(options, cleanup)
         for file in _files(paths):
             try:
-                fine[shown(file)] = _check(file, harness)
+                fine[shown(file)] = _check(file, checker)
             except InputError as error:
                 errors.append(str(error))
     errors = list(dict.fromkeys(errors)) or ["there is nothing to check there. Name a file, or a folder of them."] * (

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from hil.control.fit import Misbehaves
+from hil.control.fit import Misbehaves, check_fit
 from hil.control.nominal import Nominal
 from hil.control.policy import Controller, Learned, find_controller, is_built_in, rate_of
-from hil.run import jobs
 from hil.run.match import SIDES, Match
 from hil.run.options import Options
 from hil.run.station import Station, Unfit
+from hil.run.watchdog import Watchdog
 from hil.run.workers import WorkerLost, Workers
-from hil.spec.cases import Case
+from hil.spec.cases import ANY_VEHICLE, Case
 from hil.spec.conditions import Role
 from hil.spec.document import Section, place_of
 from hil.spec.errors import InputError, Place
@@ -21,6 +21,18 @@ from hil.spec.model import field_error
 from hil.spec.vehicle import Vehicle
 
 IN_TURN = "controllers that fly in turn need the same rate and previews. Choose another baseline."
+
+
+def _find(watchdog: Watchdog, name: str, vehicle: Vehicle, named_at: Place | None) -> Controller:
+    return find_controller(name, vehicle, named_at)
+
+
+def _check(watchdog: Watchdog, policy: Learned, vehicle: Vehicle) -> None:
+    check_fit(policy, vehicle, loaded=watchdog.alive)
+
+
+def _load_metric(watchdog: Watchdog, case: Case, name: str) -> None:
+    case.own_code(name).load()
 
 
 class Casting:
@@ -47,14 +59,12 @@ class Casting:
     def find(self, name: str, vehicle: Vehicle, place: Place | None) -> Controller:
         if is_built_in(name, vehicle):
             return find_controller(name, vehicle)
-        found: Learned = self._once(
-            (name, place), lambda: self._in_worker(name, place, jobs.find, name, vehicle, place)
-        )
+        found: Learned = self._once((name, place), lambda: self._in_worker(name, place, _find, name, vehicle, place))
         return found
 
     def check(self, policy: Learned, vehicle: Vehicle) -> None:
         try:
-            self._workers.submit(jobs.check, policy, vehicle).result()
+            self._workers.submit(_check, policy, vehicle).result()
         except WorkerLost as lost:
             # Examples that were not replayed leave the weights unproven, so then nothing may fly.
             error = InputError if policy.manifest.examples else Misbehaves
@@ -79,9 +89,12 @@ class Casting:
             return found
         problem = None
         if not found.manifest.fits(vehicle):
+            vehicles = found.manifest.vehicles
             others = f"any vehicle {'without' if vehicle.tilting else 'with'} tilting rotors"
-            names = (others if name == "any" else name for name in found.manifest.vehicles)
+            names = (others if name == ANY_VEHICLE else name for name in vehicles)
             problem = f"{found.name} is for {', '.join(names)}, not {vehicle.name}"
+            if case.written["vehicle"] == ANY_VEHICLE and not self._options.vehicle and ANY_VEHICLE not in vehicles:
+                problem += f" (add --vehicle={vehicles[0]})"
         elif case.scenario.track == "attitude" and found.takes in ("pose", "velocity"):
             problem = f"{found.name} takes a {found.takes}, and this scenario commands the attitude"
         if problem and role == "policy" and place is None:
@@ -92,12 +105,12 @@ class Casting:
             self.check_once(found, case)
         return found
 
-    def match(self, case: Case, station: Station) -> Match:
+    def match(self, case: Case, station: Station | None) -> Match:
         if not case.on_chosen_vehicle:
             raise Unfit(f"it is for {case.vehicle.name}, not {self._options.vehicle}")
         _check_setpoints(case)
         policy, baseline = (
-            station.controller(getattr(self._options, role), role, case) or self._controller(case, role)
+            (station and station.controller(getattr(self._options, role), role, case)) or self._controller(case, role)
             for role in SIDES
         )
         match = Match(case, policy, baseline)
@@ -105,7 +118,7 @@ class Casting:
             raise field_error(case.written, ["events"], IN_TURN)
         for name, expectation in case.scenario.expect.items():
             if expectation.own:
-                self._in_worker(expectation.metric, case.place("expect", name), jobs.load_metric, case, name)
+                self._in_worker(expectation.metric, case.place("expect", name), _load_metric, case, name)
         return match
 
 

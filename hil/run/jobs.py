@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hil.control.fit import check_fit
-from hil.control.policy import Controller, Learned, find_controller
+from hil.control.policy import Learned
 from hil.flight import Flight
 from hil.grade.measurements import Measured, measure_flight, merged
 from hil.run.batch import simulate
@@ -12,21 +11,7 @@ from hil.run.match import Match
 from hil.run.watchdog import Watchdog
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
-from hil.spec.errors import Place
 from hil.spec.trials import Trials
-from hil.spec.vehicle import Vehicle
-
-
-def find(watchdog: Watchdog, name: str, vehicle: Vehicle, named_at: Place | None) -> Controller:
-    return find_controller(name, vehicle, named_at)
-
-
-def check(watchdog: Watchdog, policy: Learned, vehicle: Vehicle) -> None:
-    check_fit(policy, vehicle, loaded=watchdog.alive)
-
-
-def load_metric(watchdog: Watchdog, case: Case, name: str) -> None:
-    case.own_code(name).load()
 
 
 def fly(watchdog: Watchdog, match: Match, side: Role, trials: Trials) -> Flight:

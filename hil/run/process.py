@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -26,6 +27,15 @@ def python_module(name: str) -> list[str]:
     return [sys.executable, "-P", "-m", name]
 
 
+def _become(program: Callable[[], None]) -> None:
+    """In place of exec, which would close these too. Popen returns once they are closed."""
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    try:
+        program()
+    finally:
+        os._exit(1)
+
+
 class Child(subprocess.Popen[bytes]):
     """Its standard input stays open for as long as this process lives."""
 
@@ -36,7 +46,9 @@ class Child(subprocess.Popen[bytes]):
         stderr: IO[bytes] | None = None,
         folder: Path | None = None,
         variables: Mapping[str, str] | None = None,
+        fork: Callable[[], None] | None = None,
     ) -> None:
+        """Given `fork`, a copy of this process calls that in place of running the command."""
         imports = os.pathsep.join(map(os.path.abspath, sys.path))
         environment = {**os.environ, **_ONE_THREAD, "PYTHONPATH": imports, **(variables or {})}
         # In a group of its own, Ctrl-C reaches only us, and we decide when it stops.
@@ -51,6 +63,7 @@ class Child(subprocess.Popen[bytes]):
                 cwd=folder,
                 env=environment,
                 process_group=group,
+                preexec_fn=fork and partial(_become, fork),
             )
         except BaseException:
             self._end_group()

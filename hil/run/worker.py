@@ -10,7 +10,7 @@ from hil.run.watchdog import Watchdog
 from hil.spec.errors import InputError
 
 
-def main(dump_path: str, timeout: str, start_timeout: str) -> None:
+def serve(dump_path: str, timeout: str, start_timeout: str) -> None:
     # Users' code gets neither pipe: what it prints goes to standard error.
     jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -19,8 +19,6 @@ def main(dump_path: str, timeout: str, start_timeout: str) -> None:
         with suppress(OSError):  # both sides hold it open, so nothing is left however they end
             os.remove(dump_path)
         watchdog = Watchdog(dump, float(timeout), float(start_timeout))
-        import hil.run.jobs  # noqa: F401  (loaded while the parent is still busy)
-
         while True:
             function, arguments = pickle.load(jobs)
             watchdog.allow_slow_work()
@@ -38,4 +36,4 @@ def main(dump_path: str, timeout: str, start_timeout: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(*sys.argv[1:])

@@ -6,17 +6,20 @@ import queue
 import re
 import select
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import psutil
 
 from hil.run import process
+from hil.run.worker import serve
 from hil.spec.rig import Rig
 from hil.spec.usercode import users_place
 
@@ -44,12 +47,13 @@ class WorkerPaused(WorkerLost):
 
 
 class _Worker:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, forked: bool) -> None:
         handle, name = tempfile.mkstemp(prefix="hil-worker-")
         self._dump, self._dump_path, self._timeout = os.fdopen(handle, "rb"), Path(name), rig.timeout
-        command = [*process.python_module("hil.run.worker"), name, str(rig.timeout), str(rig.start_timeout)]
+        arguments = name, str(rig.timeout), str(rig.start_timeout)
+        command = [*process.python_module("hil.run.worker"), *arguments]
         self._longest_pause = rig.start_timeout
-        self.process = process.Child(command, subprocess.PIPE)
+        self.process = process.Child(command, subprocess.PIPE, fork=partial(serve, *arguments) if forked else None)
 
     def _is_stopped(self) -> bool:
         with suppress(psutil.Error):
@@ -101,8 +105,9 @@ def available_cores() -> int:
 class Workers:
     """Starts processes as they are needed, up to `count`. Each job is called with a Watchdog first."""
 
-    def __init__(self, rig: Rig, count: int) -> None:
-        self._rig, self.count = rig, count
+    def __init__(self, rig: Rig, count: int, forked: bool = False) -> None:
+        """A forked worker need not import hil again. That is only for a process that has run no other code."""
+        self._rig, self.count, self._forked = rig, count, forked and sys.platform == "linux"
         self.in_parallel = True  # otherwise, jobs take turns in one process
         self._threads = {True: ThreadPoolExecutor(count), False: ThreadPoolExecutor(1)}
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
@@ -117,7 +122,7 @@ class Workers:
             while True:
                 if (worker := self._idle.get_nowait()).process.poll() is None:
                     return worker
-        worker = _Worker(self._rig)
+        worker = _Worker(self._rig, self._forked)
         self._all.add(worker)
         return worker
 

@@ -79,7 +79,7 @@ class Reflexes:
         self._wanted = _answers(find_controller("pid", vehicle), self._nominal).slopes
 
     def _agreement(self, policy: Learned) -> tuple[np.ndarray, float]:
-        """How well each actuator's answers would suit each actuator, as (headings, errors, has, suits); and the lift."""
+        """How well each actuator's answers would suit each actuator, by heading and error; and the lift."""
         # A history that starts from zeros would look like a jolt.
         steady = replace(policy, manifest=policy.manifest.model_copy(update={"history_start": "repeat"}))
         slopes, lift = _answers(steady, self._nominal)
