@@ -40,6 +40,17 @@ def init(directory: Path) -> None:
 
 
 @app.command()
+def schema(folder: Annotated[Path, typer.Argument(help="The folder to write to.")] = Path("schemas")) -> None:
+    """Write the JSON Schemas with which editors complete and check hil's YAML files.
+
+    Example: hil schema
+    """
+    from hil.cli.schema import write_schemas
+
+    write_schemas(folder)
+
+
+@app.command()
 def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Files or folders. [default: scenarios]")] = None,
     policy: Policy = None,

@@ -5,8 +5,16 @@ from pathlib import Path
 
 from hil.spec.errors import InputError, shown
 from hil.spec.lookup import shipped_root
+from hil.spec.schema import editor_settings, schema_files
 
 _STARTER = Path(__file__).parent / "starter"
+_KINDS = {"scenarios": "scenario", "vehicles": "vehicle", "rigs": "rig"}  # by folder
+
+
+def _schema_line(file: Path) -> str:
+    """For editors other than VS Code, which has its settings."""
+    kind = next(_KINDS[folder] for folder in file.parts if folder in _KINDS)
+    return f"# yaml-language-server: $schema={'../' * (len(file.parts) - 1)}schemas/{kind}.json\n"
 
 
 def _contents() -> dict[Path, str]:
@@ -19,6 +27,10 @@ def _contents() -> dict[Path, str]:
     )
     # The suffix keeps pytest, git and linters from acting on the templates where they lie.
     files |= {file.relative_to(_STARTER).with_suffix(""): file.read_text("utf-8") for file in _STARTER.rglob("*.in")}
+    for file in [file for file in files if file.suffix == ".yaml"]:
+        files[file] = _schema_line(file) + files[file]
+    files |= {Path("schemas", name): text for name, text in schema_files().items()}
+    files[Path(".vscode/settings.json")] = editor_settings("schemas")
     return files
 
 

@@ -46,9 +46,9 @@ Scales = Mapping[str, Mapping[str, float]]  # more units by kind, such as a vehi
 _TERM = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*)", re.IGNORECASE | re.ASCII)
 _DASHES = dict.fromkeys(map(ord, "\u2212\u2010\u2011\u2012\u2013\u2014"), "-")
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[, '\u2019]\d{3}(?!\d)|(?:\.\d{3})+[.,]\d)")
-_LARGEST = 1e12
+LARGEST = 1e12
 _LONGEST_TEXT = 200
-_WORDS = {
+SPELT_OUT = {
     "s": "sec secs second seconds",
     "min": "mins minute minutes",
     "h": "hr hour hours",
@@ -62,7 +62,7 @@ _WORDS = {
     "kn": "kt knots",
     "ohm": "ohms",
 }
-_SHORT = {word: unit for unit, words in _WORDS.items() for word in words.split()}
+_SHORT = {word: unit for unit, words in SPELT_OUT.items() for word in words.split()}
 
 
 def si_unit(kind: str) -> str:
@@ -89,8 +89,8 @@ class Measure(float):
 @dataclass(frozen=True)
 class Quantity:
     kind: str
-    low: float = -_LARGEST
-    high: float = _LARGEST
+    low: float = -LARGEST
+    high: float = LARGEST
     positive: bool = False
 
     def parse(self, written: Any, scales: Scales | None = None) -> Measure:

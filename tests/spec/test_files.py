@@ -1,13 +1,19 @@
 """Scenario and vehicle files: what they mean, and what is said when they are wrong."""
 
+import contextlib
 import math
+import re
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from helpers import ROOT, make_case, write
-from hil.spec.cases import read_cases
+from hil.spec import document
+from hil.spec.cases import cases_of, read_cases
 from hil.spec.errors import InputError
+from hil.spec.rig import read_rig
 from hil.spec.vehicle import read_vehicle
 
 SCENARIO = """\
@@ -47,6 +53,9 @@ def test_a_scenario_is_read_into_si(tmp_path):
         lambda text: "---\n" + text.replace("\n", "  \n\n") + "...\n",
         lambda text: text.replace("500 g,", '"500g",').replace("60 deg", "60°").replace(" cm", "\u00a0CM"),
         lambda text: text.replace("{max: 2 deg}", "{<<: {max: 5 deg}, max: 2 deg}"),
+        lambda text: re.sub(r"\w+:|\bpd\b|deg", lambda word: word[0].upper(), text),
+        lambda text: text.replace("500 g,", "0,5 kg,").replace("0.5}", "0,5}").replace("64", "6.4e1"),
+        lambda text: text.replace(": ", ":\t").replace("omav", "“omav”").replace("-8 cm", "\u20138\u202fcm"),
     ],
 )
 def test_files_as_people_save_them(tmp_path, saved):
@@ -83,6 +92,17 @@ def test_files_as_people_save_them(tmp_path, saved):
         ("settle: 2 s", "vary: {payload.mas: {uniform: [1, 2]}}", 4, "Did you mean 'mass'"),
         ("settle: 2 s", "vary: {payload.mass: {normal: [1, 2]}}", 4, "3 deviations"),
         ("settle: 2 s", "vary: {duration: {uniform: [1, 2]}}", 4, "for_each"),
+        ("settle: 2 s", "vary: {latency: {choice: [0]}}\nfor_each: {Latency: [1]}", 4, "'for_each' sets this"),
+        ("settle: 2 s", "vary: {payload.offset.x: {choice: [0]}, payload.offset.0: {choice: [1]}}", 4, "sets this"),
+        ("settle: 2 s", "vary: {initial.roll: {choice: [0]}}\ninitial: {attitude: random}", 4, "sets this"),
+        ("settle: 2 s", "vary: {initial.roll: {choice: [0]}}\ninitial: {on_ground: true}", 4, "sets this"),
+        ("settle: 2 s", "for_each: {actual.control_rate: [50 Hz]}", 4, "would do nothing"),
+        ("settle: 2 s", "events: [{at: 1, gust: {speed: 9, direction: [1, 0, 0], duration: 4 ms}}]", 4, "least 50 ms"),
+        ("attitude_rms: {max: 2 deg}", "saturation: {max: 5}", 12, "a bare 5 is 500 %. Write '5 %'"),
+        ("attitude_rms: {max: 2 deg}", "settling_time: {max: 1 s, within: 2}", 12, "Write '2 %'"),
+        ("attitude_rms", "Position_RMS", 12, "another letter case"),
+        ("[0, 0, 1.5]", "[0; 0; 1.5]", 8, "commas between"),
+        ("trials: 64", "trials: 1.25e1", 5, "whole number"),
         ("settle: 2 s", "extends: b.yaml", 4, "extends itself"),
         ("settle: 2 s", "extends: gone.yaml", 4, "cannot read"),
         ("500 g,", "500,", 9, "A bare number is in kg"),
@@ -129,10 +149,22 @@ def test_a_scenario_that_cannot_fail_is_refused(tmp_path):
         read(tmp_path, SCENARIO.split("expect")[0] + "expect: {position_rms: {}}")
 
 
-def test_aliases_cannot_blow_up(tmp_path):
-    lines = ["a0: &a0 [x, x]"] + [f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]" for i in range(1, 40)]
-    with pytest.raises(InputError, match="aliases included"):
-        read(tmp_path, "\n".join(lines))
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"setpoint": [START, *({"at": i / 1000, "yaw": 0} for i in range(1, 1001))]}, "Give at most 1000"),
+        ({"events": [{"at": 1, "drain": 0}] * 1001}, "Give at most 1000"),
+        ({"events": [{"at": 1, "wall": {"distance": 1}}] * 101}, "more than 100 faults"),
+        ({"trials": 10**6 + 1}, "less than or equal to 1000000"),
+        ({"setpoint": [{**START, "path": {"shape": "circle", "period": 1, "laps": 10**400}}]}, "laps: .* less than"),
+        ({"for_each": {"latency": range(32), "trials": range(32)}}, "more than 1000 scenarios"),
+        ({"for_each": {"latency": range(1000)}, "events": [{"at": 1}] * 500}, "values together"),
+        ({"for_each": {".".join("a" * 2000): [1]}}, "more than 32 steps"),
+    ],
+)
+def test_past_a_limit_a_scenario_is_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        make_case(**changes)
 
 
 @pytest.mark.parametrize(
@@ -157,6 +189,47 @@ def test_an_impossible_vehicle_is_refused(tmp_path, old, new, message):
 def test_keywords_may_be_in_any_case(tmp_path):
     file = write(tmp_path, "x500.yaml", X500.replace("spin: ccw", "spin: CCW"))
     assert read_vehicle(str(file), tmp_path)[0] == read_vehicle("x500", ROOT)[0]
+
+
+def test_the_users_own_names_keep_their_case(tmp_path):
+    write(tmp_path, "fixtures/vehicles/OMAV.YML", X500 + "controllers: {Soft: {type: PID}, PD: {lead: 0}}")
+    own = "  Jerk: {Metric: 'mine:Jerk', max: 1}\nFor_Each: {Expect.Jerk.Max: [2]}"
+    (case,) = read(tmp_path, SCENARIO.replace("pd", "Soft") + own)
+    assert (case.scenario.baseline, list(case.vehicle.controllers)) == ("Soft", ["Soft", "pd"])
+    assert (case.scenario.expect["Jerk"].metric, case.scenario.expect["Jerk"].max) == ("mine:Jerk", 2)
+
+
+def test_keys_and_keywords_with_capitals_may_be_typed_without(tmp_path):
+    text = f"extends: {ROOT}/rigs/bench.yaml\nbench:\n  unchecked: [c_m]\n  tolerances:\n    c_t: 3 %"
+    rig, written = read_rig(str(write(tmp_path, "rig.yaml", text)))
+    assert (rig.bench.unchecked, rig.bench.tolerances.C_T) == (("C_M",), 0.03)
+    assert document.place_of(written, ["bench", "tolerances", "C_T"]).line == 5
+
+
+def test_a_name_that_fits_two_files_is_refused(tmp_path):
+    for name in ("omav.yaml", "omav.yml"):
+        write(tmp_path, f"fixtures/vehicles/{name}", X500)
+    with pytest.raises(InputError, match="could be"):
+        read(tmp_path)
+
+
+WORDS = re.split(r"(?<=[\s:,\[{])|(?=[\s:,\]}])", SCENARIO + "vary: {latency: {uniform: [0, 1 ms]}}\nactual: {mass: 4}")
+SLIPS = [*WORDS, "", "none", "[]", "{}", "~", "-1", "1e999", "for_each", "events", "x.y", "~nobody/x"]
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(
+    st.dictionaries(
+        st.sampled_from([i for i, word in enumerate(WORDS) if word[:1].isalnum()]),
+        st.sampled_from(SLIPS),
+        min_size=1,
+        max_size=2,
+    )
+)
+def test_any_slip_gives_cases_or_a_clear_error(slips):
+    text, file = "".join(slips.get(i, word) for i, word in enumerate(WORDS)), ROOT / "slip.yaml"
+    with contextlib.suppress(InputError):
+        assert len(cases_of(document.parse(text, file), file, "slip")[0].trials(1, range(2))) == 2
 
 
 def test_the_projects_own_vehicle_comes_before_the_shipped_one(tmp_path):

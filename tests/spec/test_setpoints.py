@@ -5,6 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from helpers import make_case
+from hil.maths.tree import leaves
+from hil.spec import setpoints
 from hil.spec.setpoints import Reference
 
 START = {"position": [0, 0, 2], "yaw": "30 deg"}
@@ -47,3 +49,21 @@ def test_a_sway_swings_the_attitude():
     *_, attitude, _ = reference({"at": 1, "path": {"shape": "sway", "roll": "10 deg", "period": 4}}, leans=False)
     roll = Rotation.from_quat(attitude, scalar_first=True).as_euler("ZYX", degrees=True)[:, 2]
     assert (roll.min(), roll.max(), roll[-1]) == pytest.approx((-10, 10, 0), abs=0.01)
+
+
+def test_many_setpoints_give_the_same_path_at_a_cost_that_does_not_multiply(monkeypatch):
+    circle = {"path": {"shape": "circle", "radius": 0.01, "period": 0.04, "ramp": 0.02}}
+    moves = [{}, {"over": 0.1}, circle]
+    points = [{"at": i / 10, "position": [i / 500, i % 2 / 500, 2], **moves[i % 3]} for i in range(1, 90)]
+    points.append({"at": 9, "recorded": {"every": 0.5, "position": [[0, 0, 0], [1, 0, 0]]}})
+    vary = {"setpoint.40.over": {"uniform": [0.1, 3]}, "setpoint.70.position.x": {"uniform": [0, 1]}}
+    case = make_case(duration=10, setpoint=[START, *points], vary=vary)
+    waypoints, worked, eased = case.trials(1, range(3)).applied_to(case.scenario).setpoint, [], setpoints._eased
+    monkeypatch.setattr(setpoints, "_eased", lambda share: worked.append(len(share)) or eased(share))
+
+    in_stretches, cost = Reference(waypoints, leans=False).at(TIME[::5]), sum(worked)
+    monkeypatch.setattr(setpoints, "_WAYPOINTS_TO_A_STRETCH", 1000)
+    at_once = Reference(waypoints, leans=False).at(TIME[::5])
+    for ours, expected in zip(leaves(in_stretches), leaves(at_once), strict=True):
+        np.testing.assert_allclose(*np.broadcast_arrays(ours, expected), atol=1e-5)
+    assert cost < 0.3 * (sum(worked) - cost)
