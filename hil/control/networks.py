@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hil.spec.document import FieldPath, Section
-from hil.spec.errors import InputError, suggestion
+from hil.spec.errors import InputError, Place, shown, suggestion
 from hil.spec.manifest import Manifest
 from hil.spec.model import field_error
 from hil.spec.sources import files_hash
@@ -52,7 +52,8 @@ class ExportedNetwork:
     def __init__(self, model: Exported, count: int) -> None:
         self._run = model.run
         observation, *memories = model.inputs
-        batched = len(observation.shape) > 1 and observation.shape[0] is None
+        # Of two free axes, as in (time, batch, inputs), either may be the batch.
+        batched = observation.shape[0] is None and observation.shape[:-1].count(None) == 1
         self._size = count if batched and all(memory.shape.count(None) == 1 for memory in memories) else 1
         self._shape = (*(size or 1 for size in observation.shape[:-1]), -1)
         self._shape = (self._size, *self._shape[1:]) if batched else self._shape
@@ -92,12 +93,34 @@ def weights_hash(file: Path) -> str:
 @functools.lru_cache(maxsize=8)
 def onnx_session(file: Path, sha256: str) -> Any:
     """`sha256` keeps a rewritten file from being served out of the cache."""
+    # Its official builds otherwise upload usage events, from a thread of their own, on a flight computer too.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the cores are shared out by chunk
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    # There is no other provider to fall back on, and trying would print a banner amid `--json`.
+    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+_TOO_NEW = re.compile(r"Unsupported model IR version: .*\d|Current official support for domain .*\d")
+_PREAMBLE = re.compile(r"\[ONNXRuntimeError\].*?failed:(\S+:\d+ .*?\) )?")  # a code, the path, a C++ signature
+
+
+def onnx_metadata(file: Path, named_at: Place | None) -> dict[str, str]:
+    """Raises InputError for a file that onnxruntime cannot load."""
+    try:
+        return onnx_session(file, weights_hash(file)).get_modelmeta().custom_metadata_map
+    except ImportError:
+        raise
+    except Exception as error:  # its errors have no base class of their own
+        if newer := _TOO_NEW.search(str(error)):
+            problem = f"is too new for this onnxruntime ({newer[0]}). Upgrade it, or export for an older ONNX."
+        else:
+            reason = " ".join(_PREAMBLE.sub("", str(error)).split())[:400]
+            problem = f"is not a readable ONNX model ({reason}). Export it again."
+        raise InputError(f"{shown(file)} {problem}", named_at) from None
 
 
 _ONNX_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
@@ -106,7 +129,8 @@ _ONNX_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tenso
 def load_onnx(file: Path, sha256: str, manifest: Manifest, written: Section) -> Exported:
     session = onnx_session(file, sha256)
     inputs = {tensor.name: tensor for tensor in session.get_inputs()}
-    outputs = [tensor.name for tensor in session.get_outputs()]
+    output_types = {tensor.name: tensor.type for tensor in session.get_outputs()}
+    outputs = list(output_types)
     fed, taken = [m.input for m in manifest.memory], [m.output for m in manifest.memory]
     free_inputs, free_outputs = [n for n in inputs if n not in fed], [n for n in outputs if n not in taken]
     named: list[tuple[FieldPath, str | None, list[str]]]
@@ -124,9 +148,17 @@ def load_onnx(file: Path, sha256: str, manifest: Manifest, written: Section) -> 
         raise field_error(written, ["output_name"], f"{file.name} returns {', '.join(outputs)}. Name the action here.")
     fed, taken = [*free_inputs, *fed], [manifest.output_name or free_outputs[0], *taken]
     for name in fed:
-        if inputs[name].type not in _ONNX_TYPES or not inputs[name].shape:
-            message = f"'{name}' of {file.name} is not a tensor of floats. Export it with float inputs."
+        if inputs[name].type not in _ONNX_TYPES:
+            message = f"'{name}' of {file.name} is a {inputs[name].type}. Export it with float inputs."
             raise InputError(message, written.place)
+        if not inputs[name].shape:
+            raise InputError(f"'{name}' of {file.name} has no shape. Export it with one.", written.place)
+    if not (kind := output_types[taken[0]]).startswith("tensor"):
+        raise InputError(f"'{taken[0]}' of {file.name} is a {kind}. Export the action as one tensor.", written.place)
+    for i, memory in enumerate(manifest.memory):
+        if (kind := output_types[memory.output]) != inputs[memory.input].type:
+            message = f"a {kind} cannot be fed back to a {inputs[memory.input].type}. Check both names."
+            raise field_error(written, ["memory", i], message)
     tensors = [
         Tensor(
             tuple(n if isinstance(n, int) and n > 0 else None for n in inputs[name].shape),

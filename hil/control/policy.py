@@ -18,7 +18,7 @@ from hil.spec.errors import InputError, Place, shown, suggestion
 from hil.spec.lookup import SUFFIXES
 from hil.spec.manifest import Level, Manifest
 from hil.spec.model import validate
-from hil.spec.sources import sources_hash, sources_of
+from hil.spec.sources import files_hash, sources_hash, sources_of
 from hil.spec.usercode import UserCode, describe, names_code
 from hil.spec.vehicle import LAWS, Vehicle
 
@@ -63,19 +63,25 @@ class Learned:
     def files(self) -> list[Path]:
         """The model's file, and then those that it is known to load."""
         if isinstance(self.model, UserCode):
-            return sources_of(_source_of(self.model).file)
+            return sources_of(self.model.file or _source_of(self.model).file)
         return networks.weight_files(self.model)
+
+    def _check_unchanged(self) -> None:
+        """Otherwise the record would give one policy's hash to another's flights."""
+        if files_hash(files := self.files()) != self.weights:
+            changed = shown(files[0]) + ", or a file that it loads," * (len(files) > 1)
+            raise InputError(f"{changed} changed during the run. Run again on a copy that stays as it is.")
 
     def exported(self) -> networks.Exported:
         assert isinstance(self.model, Path)
-        if networks.weights_hash(self.model) != self.weights:
-            raise InputError(f"{shown(self.model)} changed during the run. Run again on a copy that stays as it is.")
+        self._check_unchanged()
         if self.model.suffix.lower() == ".onnx":
             return networks.load_onnx(self.model, self.weights, self.manifest, self.written)
         return networks.load_torch(self.model, self.weights)
 
     def network(self, count: int) -> networks.Network:
         if isinstance(self.model, UserCode):
+            self._check_unchanged()
             return networks.python_network(self.model, count)
         return networks.ExportedNetwork(self.exported(), count)
 
@@ -155,8 +161,8 @@ def _model_file(file: Path, named_at: Place | None) -> Path:
         remedy = f"Name its factory, as {shown(file)}:NAME." if file.suffix == ".py" else "Export it to .onnx or .pt2."
         raise InputError(f"{shown(file)} is not a kind of policy that hil reads. {remedy}", named_at)
     if file.suffix.lower() == ".onnx":
-        with loading(f"{shown(file)} is not a readable ONNX model", "Export it again.", named_at):
-            networks.onnx_session(file, networks.weights_hash(file))
+        with loading("onnxruntime could not be loaded", "Install it again.", named_at):
+            networks.onnx_metadata(file, named_at)
     return file
 
 
@@ -165,7 +171,7 @@ def _manifest_beside(file: Path, named_at: Place | None) -> Section:
         if beside.is_file():
             return document.load(beside)
     if file.suffix.lower() == ".onnx":
-        metadata = networks.onnx_session(file, networks.weights_hash(file)).get_modelmeta().custom_metadata_map
+        metadata = networks.onnx_metadata(file, named_at)
         if MANIFEST_KEY in metadata:
             return document.parse(metadata[MANIFEST_KEY], file)
     raise InputError(

@@ -12,6 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hil.spec.errors import InputError, Place, shown, suggestion
+from hil.spec.sources import files_hash, sources_of
+
+_versions: dict[str, str] = {}  # of each imported file's sources, by module name
 
 
 def names_code(text: str) -> bool:
@@ -94,14 +97,22 @@ def _import_first_from(folder: Path) -> None:
 
 
 def _import_file(file: Path) -> Any:
+    """Again if it has changed, since a policy's hash is of the files as they are now."""
     # Two folders may each have a policy.py, so the path is part of the module's name.
     name = f"{file.stem}_{zlib.crc32(bytes(file)):08x}"
+    sources = sources_of(file)
+    version = files_hash(sources)
+    if _versions.setdefault(name, version) != version:
+        _versions[name] = version
+        for other, module in list(sys.modules.items()):
+            if getattr(module, "__file__", None) in map(str, sources):
+                del sys.modules[other]
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, file)
-        assert spec and spec.loader
+        assert spec
         sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
+        try:  # not from cached bytecode, which misses an edit of the same length within the same second
+            exec(compile(file.read_bytes(), file, "exec"), vars(sys.modules[name]))
         except BaseException:
             del sys.modules[name]
             raise

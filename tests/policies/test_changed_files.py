@@ -1,0 +1,51 @@
+"""A policy's hash is that of the code and the weights that fly."""
+
+import numpy as np
+import pytest
+
+from helpers import ROOT, write
+from hil.control.policy import find_controller
+from hil.spec.errors import InputError
+from hil.spec.vehicle import read_vehicle
+from policies.linear import MANIFEST, WEIGHTS, onnx_model, onnx_policy
+
+X500 = read_vehicle("x500", ROOT)[0]
+SOURCE = """
+    from pathlib import Path
+    import numpy as np
+    from changing_neighbour import GAIN
+
+    def build():
+        weights = np.load(Path(__file__).with_name("weights.npy"))
+        return lambda x: 1 * GAIN * weights
+    """
+CHANGES = {
+    "code": lambda folder: write(folder, "p.py", SOURCE.replace("1 *", "2 *")),
+    "neighbour": lambda folder: write(folder, "changing_neighbour.py", "GAIN = 2.0"),
+    "weights": lambda folder: np.save(folder / "weights.npy", 2),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_python_policy_is_refused_under_its_old_hash_and_flies_under_its_new_one(tmp_path, change):
+    write(tmp_path, "p.yaml", MANIFEST)
+    write(tmp_path, "changing_neighbour.py", "GAIN = 1")
+    np.save(tmp_path / "weights.npy", 1)
+    name = f"{write(tmp_path, 'p.py', SOURCE)}:build"
+    before = find_controller(name, X500)
+    assert before.network(1)(None) == 1
+    CHANGES[change](tmp_path)
+    with pytest.raises(InputError, match=r"p\.py, or a file that it loads, changed during the run"):
+        before.network(1)
+    after = find_controller(name, X500)
+    assert after.sha256 != before.sha256
+    assert after.network(1)(None) == 2
+
+
+def test_a_changed_onnx_file_likewise(tmp_path):
+    file, seen = onnx_policy(tmp_path, "p"), np.eye(12, dtype=np.float32)
+    before = find_controller(str(file), X500)
+    onnx_policy(tmp_path, "p", onnx_model(weights=2 * WEIGHTS))
+    with pytest.raises(InputError, match=r"p\.onnx changed during the run"):
+        before.network(12)
+    np.testing.assert_array_equal(find_controller(str(file), X500).network(12)(seen), 2 * WEIGHTS)
