@@ -73,7 +73,7 @@ def ask_gate(
 
     settings = read_nightly(given)
     age = timedelta(seconds=Quantity("time", low=60, high=1e9).of_option("--max-age", max_age))
-    runs, terms = history(Path(settings.reports), with_reflown=True), requirements(policy, settings, age)
+    runs, terms = history(Path(settings.reports), nested=True), requirements(policy, settings, age)
     for name in (name for name in excused if name not in {run["run"] for run in runs}):
         raise InputError(f"--excuse: there is no run '{name}' in {settings.reports}. Give its folder's name.")
     terms = terms._replace(

@@ -1,6 +1,7 @@
 """`hil envelope` and `hil search`. Each is a run of its own: the scenario as written, and then what was explored."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from hil.run.match import Match
 from hil.run.options import Options
 from hil.spec.cases import Case
 from hil.spec.errors import InputError, shown
+from hil.spec.scenario import MAX_TRIALS
 from hil.spec.trials import is_shared
 
 _PROGRESS_EVERY = 5.0  # s
@@ -30,13 +32,12 @@ def _run(case: Case, options: Options, reports: Path, anyway: bool) -> Iterator[
         harness.rig = harness.rig.model_copy(update={"name": "batch", "wire_trials": 0})
         match = chosen_match(harness, case)
         result = harness.grade(match)
-        if result["verdict"] in ("fail", "rig_error") and not anyway:
-            raise InputError(
-                f"{failure_text(result)}\n\n{case.id} fails already as it is written. Fix that first, or add --anyway."
-            )
         record = RunRecord(reports, Path.cwd(), harness.rig_entry(), asdict(options))
-        record.add(result)
+        record.add(result)  # a failure too, or the gate would never hear of it
         try:
+            if result["verdict"] in ("fail", "rig_error") and not anyway:
+                advice = f"{case.id} fails already as it is written. Fix that first, or add --anyway."
+                raise InputError(f"{failure_text(result)}\n\n{advice}")
             yield harness, match, record
         except BaseException:
             record.finish([], True, render)
@@ -47,13 +48,15 @@ def _run(case: Case, options: Options, reports: Path, anyway: bool) -> Iterator[
 def find_envelope(
     scenario: str, ranges: list[str], points: int | None, options: Options, reports: Path, anyway: bool, as_json: bool
 ) -> int:
-    from hil.explore.envelope import envelope
+    from hil.explore.envelope import envelope, scan_sizes
     from hil.explore.probe import Probe
 
     case = chosen_case(scenario, options.vehicle)
     varied = [fields.parse_range(case, text, options.vehicle) for text in ranges]
     if not 1 <= len({field.path for field in varied}) == len(varied) <= 2:
         raise InputError("give one or two different fields, as in --vary=fan.speed=0..15 or --margin=delay.")
+    if (flights := math.prod(scan_sizes(len(varied), points)) * (options.trials or case.scenario.trials)) > MAX_TRIALS:
+        raise InputError(f"that is {flights:,} flights, and the most is {MAX_TRIALS:,}. Lower --points or --trials.")
     fields.with_values(case, {field: field.high for field in varied}, options.vehicle)
     with _run(case, options, reports, anyway) as (harness, match, record):
         found = envelope(Probe(harness.workers), match, varied, options, points)

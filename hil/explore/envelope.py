@@ -108,12 +108,16 @@ def _spans(row: list[tuple[Point, Outcome]]) -> Iterator[dict[str, Any]]:
             yield {**ends, "below": edge(row[:first][::-1]), "above": edge(row[last + 1 :])}
 
 
+def scan_sizes(fields: int, points: int | None) -> list[int]:
+    return [points or 21] if fields == 1 else [points or 11, points or 6]
+
+
 def envelope(
     probe: Probe, match: Match, fields: Sequence[Range], options: Options, points: int | None
 ) -> dict[str, Any]:
     """Its entry in the run record. The whole range is scanned, because failure need not be monotonic."""
     survey = Survey(probe, match, fields, options, options.trials or match.case.scenario.trials)
-    sizes, rounds = ([points or 21], 2) if len(fields) == 1 else ([points or 11, points or 6], 1)
+    sizes, rounds = scan_sizes(len(fields), points), 2 if len(fields) == 1 else 1
     grid = list(
         itertools.product(*(np.linspace(f.low, f.high, n).tolist() for f, n in zip(fields, sizes, strict=True)))
     )

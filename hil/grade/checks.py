@@ -13,7 +13,7 @@ from hil.grade import statistics
 from hil.grade.measurements import Measured, margins, measured_in
 from hil.grade.metrics import Request, measure
 from hil.grade.outcome import Check, Verdict
-from hil.grade.statistics import Comparison
+from hil.grade.statistics import Comparison, ratio_text
 from hil.grade.tracking import Tracking
 from hil.spec.cases import Case
 from hil.spec.expectations import Expectation
@@ -156,12 +156,6 @@ def comparisons(case: Case, policy: Measured, baseline: Measured) -> dict[str, C
         for name, entry in measured_in(case).items()
         if np.isfinite(policy.values[name]).all() and np.isfinite(baseline.values[name]).all()
     }
-
-
-def ratio_text(ratio: float | None, low: float | None, high: float | None) -> str:
-    if ratio is None:
-        return "no ratio"
-    return f"{ratio:.3g}" + (f" [{low:.3g}, {high:.3g}]" if low is not None and high is not None else "")
 
 
 def open_baseline_check(case: Case, name: str) -> Check:

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import bdtrc, gammaln, stdtr
 
 from hil.grade.statistics import MIN_PAIRS
 
@@ -23,11 +23,16 @@ def chance_of_rise(before: np.ndarray, after: np.ndarray, paired: bool, toleranc
     return float(stdtr(min(map(len, samples)) - 1, -shift / error)) if error else float(shift <= 0)
 
 
+def _log_ways(count: int, chosen: np.ndarray | int) -> np.ndarray:
+    return np.asarray(gammaln(count + 1) - gammaln(chosen + 1) - gammaln(count - chosen + 1))
+
+
 def chance_of_more(before: np.ndarray, after: np.ndarray, paired: bool) -> float:
     """Of so many more trials being true: McNemar's exact test, or Fisher's."""
     if paired:
         gained, changed = int((after & ~before).sum()), int((after != before).sum())
-        return sum(math.comb(changed, count) for count in range(gained, changed + 1)) / 2**changed
-    total, gained = int(before.sum() + after.sum()), int(after.sum())
-    ways = sum(math.comb(len(after), k) * math.comb(len(before), total - k) for k in range(gained, total + 1))
-    return ways / math.comb(len(before) + len(after), total)
+        return float(bdtrc(gained - 1, changed, 0.5))
+    total = int(before.sum() + after.sum())
+    gained = np.arange(after.sum(), min(total, len(after)) + 1)
+    ways = _log_ways(len(after), gained) + _log_ways(len(before), total - gained)
+    return float(np.exp(ways - _log_ways(len(before) + len(after), total)).sum())

@@ -1,4 +1,4 @@
-"""Confidence bounds for paired comparisons and for pass rates."""
+"""Confidence bounds for paired comparisons and for pass rates. SciPy is slow to import, so only its callers do."""
 
 import functools
 import math
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
 
 MIN_PAIRS = 10
 CONFIDENCE = 0.95
@@ -29,6 +28,12 @@ class Comparison(NamedTuple):
     tie: bool = False
 
 
+def ratio_text(ratio: float | None, low: float | None, high: float | None) -> str:
+    if ratio is None:
+        return "no ratio"
+    return f"{ratio:.3g}" + (f" [{low:.3g}, {high:.3g}]" if low is not None and high is not None else "")
+
+
 @functools.lru_cache(maxsize=8)
 def _resample_counts(size: int, rows: int, batch: int) -> np.ndarray:
     picks = np.random.default_rng([size, batch]).integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]
@@ -43,6 +48,8 @@ def _batches(size: int) -> Iterator[np.ndarray]:
 
 def _multipliers(differences: np.ndarray) -> tuple[float, float]:
     """Standard errors below and above a mean: the widest of t and bootstrap-t, over the given rows."""
+    from scipy.special import stdtrit
+
     centred, size = differences - differences.mean(axis=1, keepdims=True), min(differences.shape[1], _MOST_RESAMPLED)
     # Sums of groups of trials have the same total, skew included, and are far quicker to resample.
     centred = np.add.reduceat(centred, np.arange(size) * centred.shape[1] // size, axis=1)
@@ -127,6 +134,8 @@ def compare_unpaired(
 
 def failure_rate_below(failures: int, trials: int) -> float:
     """Clopper and Pearson's upper bound."""
+    from scipy.special import betaincinv
+
     return 1.0 if failures == trials else float(betaincinv(failures + 1, trials - failures, CONFIDENCE))
 
 

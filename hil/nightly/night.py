@@ -32,11 +32,11 @@ def references_folder(settings: Nightly) -> Path:
     return Path(settings.references or Path(settings.reports) / "references")
 
 
-def _pytest(settings: Nightly, options: Options, folder: Path, output: IO[str] | int, *more: str) -> str:
-    """Returns its complaint, if it would not start."""
+def _pytest(settings: Nightly, options: Options, folder: Path, output: IO[str] | int) -> str:
+    """Returns its complaint, unless it exits with 0."""
     given = {name: value for name, value in asdict(options).items() if value is not None}
     words = [f"--hil-{name.replace('_', '-')}={value}" for name, value in given.items()]
-    words += [f"--hil-reports={folder.parent}", f"--hil-run={folder.name}", "-q", *more, "--", *settings.scenarios]
+    words += [f"--hil-reports={folder.parent}", f"--hil-run={folder.name}", "-q", "--", *settings.scenarios]
     environment = {**os.environ, UNATTENDED: "1"}
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *words],
@@ -46,7 +46,7 @@ def _pytest(settings: Nightly, options: Options, folder: Path, output: IO[str] |
         stderr=subprocess.PIPE,
     )
     sys.stderr.write(complaint := done.stderr.decode(errors="replace"))
-    return complaint.strip() or f"pytest exited with status {done.returncode}, and flew nothing"
+    return (complaint.strip() or f"pytest exited with status {done.returncode}") if done.returncode else ""
 
 
 def _record_failure(folder: Path, options: Options, message: str) -> None:
@@ -73,7 +73,7 @@ def fly_rig(settings: Nightly, rig: str, seed: int, trials: int | None, output: 
     write_atomically(folder / NIGHT, json.dumps(unfinished).encode())
     complaint = _pytest(settings, options, folder, output)
     if not (folder / RECORD).exists():
-        _record_failure(folder, options, complaint)
+        _record_failure(folder, options, complaint or "pytest flew nothing")
     run = read_record(folder)
     night: Entry = {"reference": None, "comparison": None, "trouble": None}
     try:
@@ -96,6 +96,8 @@ def fly_rig(settings: Nightly, rig: str, seed: int, trials: int | None, output: 
             raise InputError(f"earlier nights had a reference, and {references_folder(settings)} has none. Restore it.")
     except InputError as error:
         night["trouble"] = str(error)
+    if complaint and run["verdict"] == "pass":  # as when a test that flies nothing fails
+        night["trouble"] = night["trouble"] or f"every scenario passed, but {complaint}"
     write_atomically(folder / NIGHT, json.dumps(night).encode())
     return {"rig": run["rig"]["name"], "run": str(folder), "verdict": run["verdict"], **night}
 

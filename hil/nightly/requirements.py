@@ -12,7 +12,7 @@ from hil.records.gate import Required, Terms
 from hil.run.harness import Harness
 from hil.run.options import Options
 from hil.run.station import Unfit
-from hil.spec.cases import read_cases, scenario_files
+from hil.spec.cases import read_cases, scenario_files, scenario_id
 from hil.spec.errors import InputError
 from hil.spec.model import fingerprint
 from hil.spec.nightly import Nightly
@@ -60,4 +60,5 @@ def requirements(policy: str, settings: Nightly, max_age: timedelta) -> Terms:
                 entry = Required(case.id, case.scenario.trials, *hashes, vehicle.sha256, vehicle.name, inputs["expect"])
                 required[name].append(entry)
                 is_code |= isinstance(match.policy, Learned) and isinstance(match.policy.model, UserCode)
-    return Terms(required, rigs, max_age, is_code=is_code, unfit=unfit)
+    tests = {scenario_id(file) for path in settings.scenarios for file in Path(path).rglob("test_*.py")}
+    return Terms(required, rigs, max_age, is_code=is_code, unfit=unfit, test_files=tests)

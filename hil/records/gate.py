@@ -1,13 +1,16 @@
 """Whether the stored runs earn a GO for exactly these inputs."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hil import __version__
 from hil.records.differences import still_asks
 from hil.records.reading import Entry
+from hil.records.run import file_hash
 
 Answer = Literal["GO", "NO-GO", "SIMULATION ONLY"]
 _CLOCK_SLACK = timedelta(hours=1)
@@ -36,6 +39,7 @@ class Terms(NamedTuple):
     needs_vehicle_check: bool = True
     is_code: bool = False
     unfit: Mapping[str, list[str]] = {}  # scenarios that are left out, by reason
+    test_files: Collection[str] = ()  # the ids of the Python tests' files among the scenarios
 
 
 class Decision(NamedTuple):
@@ -79,7 +83,7 @@ def _same_question(wanted: Required, flown: Entry) -> bool:
     return same_flights and any(asked(**missed) for missed in flown["open"])
 
 
-def _python_tests(everything: Sequence[Required], seen: Sequence[Sighting]) -> list[Required]:
+def _python_tests(everything: Sequence[Required], seen: Sequence[Sighting], terms: Terms) -> list[Required]:
     """Scenarios that only a test can make, as they last flew. Nothing can say what they would be today."""
     inputs = {(wanted.policy, wanted.vehicle) for wanted in everything}
     latest = {
@@ -94,21 +98,76 @@ def _python_tests(everything: Sequence[Required], seen: Sequence[Sighting]) -> l
             + [flown["vehicle"]["name"], flown["expect"]]
         )
         for flown in latest.values()
-        if os.path.exists(flown["file"])
+        if os.path.exists(flown["file"]) or flown["id"].partition("::")[0] in terms.test_files
     ]
 
 
-def _failures(wanted: Required, sightings: Sequence[Sighting]) -> Iterator[str]:
-    failed = [(run, flown) for run, flown in sightings if flown["verdict"] == "fail" and _same_question(wanted, flown)]
-    if failed:
-        run, flown = failed[-1]
-        more = f", and in {len(failed) - 1} earlier" * (len(failed) > 1)
-        yield f"{wanted.id}: failed on {run['rig']['name']} ({', '.join(flown['missed'])}) in run {run['run']}{more}"
+def _by(key: str, seen: Sequence[Sighting]) -> Mapping[str, list[Sighting]]:
+    groups = defaultdict(list)
+    for run, flown in seen:
+        groups[flown[key]].append((run, flown))
+    return groups
+
+
+def _failures(binding: Sequence[Required], failed: Sequence[Sighting], to: Decision) -> set[str]:
+    """Returns the ids of the scenarios in which one stands."""
+    alike, standing, counted = _by("conditions", failed), set(), set()
+    for wanted in binding:
+        if found := [(run, flown) for run, flown in alike[wanted.conditions] if _same_question(wanted, flown)]:
+            (run, flown), more = found[-1], f", and in {len(found) - 1} earlier" * (len(found) > 1)
+            missed = ", ".join(flown["missed"])
+            to.reasons.append(f"{wanted.id}: failed on {run['rig']['name']} ({missed}) in run {run['run']}{more}")
+            standing.add(wanted.id)
+            counted |= {(run["run"], flown["id"]) for run, flown in found}
+    if elsewhere := {flown["id"] for run, flown in failed if (run["run"], flown["id"]) not in counted}:
+        to.notes.append(f"It has failed scenarios outside this set, or since changed: {', '.join(sorted(elsewhere))}.")
+    return standing
+
+
+def _failed_tests(runs: Sequence[Entry], relied_on: Collection[str], policies: set[str], to: Decision) -> None:
+    """A Python test's own assertions. Leaving the test out of a later run must not bury them."""
+    cleared = set()
+    for run in runs:
+        flown = {scenario["policy"]["sha256"] for scenario in run["scenarios"]}
+        for error in (error for error in run["errors"] if error["verdict"] == "fail"):
+            test = error.get("test")
+            unchanged = test and flown & policies and test["sha256"] == file_hash(Path(test["file"]))
+            if unchanged or run["run"] in relied_on:
+                to.reasons.append(f"run {run['run']}: {error['message']}")
+            elif flown & policies or not flown:
+                cleared.add(error["message"])
+    if cleared:
+        which = ", ".join(sorted(cleared))
+        to.notes.append(f"Tests have failed that have since changed, or whose run names no policy: {which}.")
+
+
+def _doubt(wanted: Required, seen: Sequence[Sighting], passed_trials: int) -> str:
+    """Trying seeds until one passes would pass any policy that sits near a limit."""
+    for run, flown in seen:
+        if flown["verdict"] == "inconclusive" and _same_question(wanted, flown) and flown["trials"] >= passed_trials:
+            where = f"on {run['rig']['name']} in run {run['run']}"
+            return f"inconclusive {where}: it now takes over {flown['trials']} trials"
+    return ""
+
+
+def _outcome(run: Entry, flown: Entry) -> str:
+    return f"{flown['verdict'].replace('_', ' ')} on {run['rig']['name']} in run {run['run']}"
+
+
+def _unsettled(test: Required, seen: Sequence[Sighting]) -> str:
+    """Why a Python test's scenario that has flown with this policy does not count as passed."""
+    own = [
+        (run, flown)
+        for run, flown in seen
+        if (flown["policy"]["sha256"], flown["sha256"]) == (test.policy, test.sha256)
+    ]
+    passes = [flown["trials"] for _, flown in own if flown["verdict"] == "pass"]
+    return _doubt(test, seen, max(passes)) if passes else _outcome(*own[-1])
 
 
 def _evidence(wanted: Required, rig: str, seen: Sequence[Sighting], terms: Terms, now: datetime) -> Entry | str:
     """The run that shows a pass, or why there is none."""
-    seen = [(run, flown) for run, flown in seen if run["rig"]["name"] == rig and flown["id"] == wanted.id]
+    seen = [(run, flown) for run, flown in seen if run["rig"]["name"] == rig]
     if not seen:
         return f"never flown on {rig}"
     matching = [(run, flown) for run, flown in seen if not _other_inputs(wanted, run, flown, terms.rigs[rig])]
@@ -117,7 +176,7 @@ def _evidence(wanted: Required, rig: str, seen: Sequence[Sighting], terms: Terms
         return f"flown on {rig} only with another {' and '.join(nearest)}"
     passes = [(run, flown) for run, flown in matching if flown["verdict"] == "pass"]
     if not passes:
-        return f"{matching[-1][1]['verdict'].replace('_', ' ')} on {rig} in run {matching[-1][0]['run']}"
+        return _outcome(*matching[-1])
     passes = [(run, flown) for run, flown in passes if _is_fresh(run, terms, now)]
     if not passes:
         return f"its pass on {rig} is too old, or dated in the future"
@@ -125,15 +184,7 @@ def _evidence(wanted: Required, rig: str, seen: Sequence[Sighting], terms: Terms
     least = min(wanted.trials, run["rig"].get("trials") or wanted.trials) if flown["all_wired"] else wanted.trials
     if flown["trials"] < least:
         return f"passed on {rig} with only {flown['trials']} of its {least} trials"
-    # Trying seeds until one passes would pass any policy that sits near a limit.
-    for other, unsure in seen:
-        if (
-            unsure["verdict"] == "inconclusive"
-            and _same_question(wanted, unsure)
-            and unsure["trials"] >= flown["trials"]
-        ):
-            return f"inconclusive on {rig} in run {other['run']}: it now takes over {unsure['trials']} trials"
-    return run
+    return _doubt(wanted, seen, flown["trials"]) or run
 
 
 def _grouped(problems: Mapping[str, list[str]]) -> Iterator[str]:
@@ -150,14 +201,12 @@ def _beyond_simulation(
     to: Decision,
 ) -> None:
     for name, vehicle in {(wanted.vehicle_name, wanted.vehicle): None for wanted in everything}:
+        on_it = {wanted.id: wanted for wanted in everything if wanted.vehicle == vehicle}
         real = [
             run
             for run, flown in seen
             if flown["on_real_computer"] and flown["verdict"] == "pass" and _is_fresh(run, terms, now)
-            if any(
-                flown["id"] == w.id and w.vehicle == vehicle and not _other_inputs(w, run, flown, None)
-                for w in everything
-            )
+            if flown["id"] in on_it and not _other_inputs(on_it[flown["id"]], run, flown, None)
         ]
         if real:
             to.grounds.append(
@@ -188,6 +237,28 @@ def _beyond_simulation(
             to.notes.append(f"Waived: the file of {name} has not been checked against real data.")
 
 
+def _passes_on(
+    rig: str, by_id: Mapping[str, list[Sighting]], failed: set[str], terms: Terms, now: datetime, to: Decision
+) -> Collection[str]:
+    """Returns the runs that show them."""
+    required, problems, shown = terms.required[rig], defaultdict(list), {}
+    for wanted in required:
+        if isinstance(found := _evidence(wanted, rig, by_id[wanted.id], terms, now), dict):
+            shown[found["run"]] = found
+        elif wanted.id not in failed:  # or that is among the reasons already
+            problems[found].append(wanted.id)
+    to.reasons.extend(_grouped(problems))
+    to.reasons.extend([f"no scenario in the set fits this policy and vehicle on {rig}"] * (not required))
+    for name, run in shown.items():
+        to.reasons.extend(f"run {name}: {fit['id']} did not pass" for fit in run["fits"] if fit["verdict"] != "pass")
+        if (run["night"] or {}).get("regressions"):
+            to.notes.append(f"Run {name} is within its limits, but worse than the accepted reference.")
+    if shown and not (problems or failed):
+        emulated = " (EMULATED)" * any(run["rig"]["emulated"] for run in shown.values())
+        to.grounds.append(f"all {len(required)} scenarios passed on {rig}{emulated}, in run {', '.join(shown)}")
+    return shown
+
+
 def decide(history: Sequence[Entry], terms: Terms, now: datetime | None = None) -> Decision:
     now, to = now or datetime.now(UTC), Decision("NO-GO", [], [], [], [])
     runs = [run for run in history if run["run"] not in terms.excused]
@@ -197,40 +268,26 @@ def decide(history: Sequence[Entry], terms: Terms, now: datetime | None = None) 
     everything = list({wanted.id: wanted for required in terms.required.values() for wanted in required}.values())
     policies = {wanted.policy for wanted in everything}
     seen = [(run, flown) for run in runs for flown in run["scenarios"]]
-    failed = [
+    by_id, tests = _by("id", seen), _python_tests(everything, seen, terms)
+
+    misses = [
         (run, flown) for run, flown in seen if flown["verdict"] == "fail" and flown["policy"]["sha256"] in policies
     ]
-    binding = [*everything, *_python_tests(everything, seen)]
-    to.reasons.extend(reason for wanted in binding for reason in _failures(wanted, failed))
-    to.notes.extend(f"Not required of it: {text}." for text in _grouped(terms.unfit))
-    elsewhere = {flown["id"] for _, flown in failed if not any(_same_question(w, flown) for w in binding)}
-    if elsewhere:
-        to.notes.append(f"It has failed scenarios outside this set, or since changed: {', '.join(sorted(elsewhere))}.")
+    failed = _failures([*everything, *tests], misses, to)
+    doubts = ((test.id, _unsettled(test, by_id[test.id])) for test in tests if test.id not in failed)
+    to.reasons.extend(f"{name}: {doubt}" for name, doubt in doubts if doubt)
+    relied_on = {run for rig in terms.required for run in _passes_on(rig, by_id, failed, terms, now, to)}
+    _failed_tests(runs, relied_on, policies, to)
+    _beyond_simulation(everything, runs, seen, terms, now, to)
+    to.needed.extend(["an export to ONNX or .pt2: Python can load files that its hash does not cover"] * terms.is_code)
+
+    unseen = sorted(set(terms.test_files) - {test.id.partition("::")[0] for test in tests})
+    left_out = {
+        **terms.unfit,
+        **({"Python tests with no scenario on record for this policy": unseen} if unseen else {}),
+    }
+    to.notes.extend(f"Not required of it: {text}." for text in _grouped(left_out))
     for run in runs:
         broken = {find["scenario"] for find in run["finds"] if find["policy"]["sha256"] in policies}
         to.notes.extend(f"A search found a way to make it fail {name}: see run {run['run']}." for name in broken)
-    for rig, required in terms.required.items():
-        problems: dict[str, list[str]] = {}
-        shown: dict[str, Entry] = {}
-        for wanted in required:
-            if isinstance(found := _evidence(wanted, rig, seen, terms, now), dict):
-                shown[found["run"]] = found
-            elif not found.startswith("fail "):  # which is among the reasons already
-                problems.setdefault(found, []).append(wanted.id)
-        to.reasons.extend(_grouped(problems))
-        to.reasons.extend([f"no scenario in the set fits this policy and vehicle on {rig}"] * (not required))
-        for name, run in shown.items():
-            to.reasons.extend(
-                f"run {name}: {error['message']}" for error in run["errors"] if error["verdict"] == "fail"
-            )
-            to.reasons.extend(
-                f"run {name}: {fit['id']} did not pass" for fit in run["fits"] if fit["verdict"] != "pass"
-            )
-            if (run["night"] or {}).get("regressions"):
-                to.notes.append(f"Run {name} is within its limits, but worse than the accepted reference.")
-        if shown and not to.reasons:
-            emulated = " (EMULATED)" * any(run["rig"]["emulated"] for run in shown.values())
-            to.grounds.append(f"all {len(required)} scenarios passed on {rig}{emulated}, in run {', '.join(shown)}")
-    _beyond_simulation(everything, runs, seen, terms, now, to)
-    to.needed.extend(["an export to ONNX or .pt2: Python can load files that its hash does not cover"] * terms.is_code)
     return to._replace(answer="NO-GO" if to.reasons else "SIMULATION ONLY" if to.needed else "GO")

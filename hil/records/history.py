@@ -6,17 +6,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic_core import from_json, to_json
+
 from hil import __version__
 from hil.records.differences import conditions_hash
 from hil.records.reading import BadRecord, Entry, read_record
-from hil.records.run import RECORD, write_atomically
+from hil.records.run import RECORD, file_hash
 from hil.spec.errors import shown
 from hil.spec.rig import OWN_PORTS
 
 NIGHT = "night.json"
 REFLOWN = "reference"  # the folder, within a night's, of the reference policy's run
 _BRIEF = "brief.json"
-_BRIEF_FORMAT = 2
+_BRIEF_FORMAT = 3
+_NO_NIGHT = {"night": None}
 
 
 def _on_real_computer(scenario: Entry, rig: Entry) -> bool:
@@ -93,31 +96,55 @@ def _stamp(folder: Path) -> list[object]:
     return stamp
 
 
+def _contents(folder: Path) -> list[object]:
+    """Slower than the stamp, but it survives a copy."""
+    return [_BRIEF_FORMAT, __version__, *(file_hash(folder / name) for name in (RECORD, NIGHT))]
+
+
 def brief_of(folder: Path) -> Entry:
     """With `damage` alone, if the record cannot be trusted."""
-    stamp = _stamp(folder)
+    stamp, contents, brief = _stamp(folder), None, None
     with suppress(OSError, ValueError, KeyError, TypeError):
-        if (kept := json.loads((folder / _BRIEF).read_bytes()))["stamp"] == stamp:
+        if (kept := from_json((folder / _BRIEF).read_bytes()))["stamp"] == stamp:
             return dict(kept["brief"])
+        if kept["contents"] == (contents := _contents(folder)):
+            brief = dict(kept["brief"])
     try:
-        brief = _brief(folder)
+        with suppress(OSError):  # which reading it says
+            contents = contents or _contents(folder)
+        brief = brief or _brief(folder)
     except BadRecord as error:
         return {"damage": str(error)}
-    with suppress(OSError):  # it is only a short cut
-        write_atomically(folder / _BRIEF, json.dumps({"stamp": stamp, "brief": brief}).encode())
+    with suppress(OSError, ValueError):  # it is only a short cut, and one that is cut short is made again
+        (folder / _BRIEF).write_bytes(to_json({"stamp": stamp, "contents": contents, "brief": brief}))
     return brief
 
 
-def _run_folders(reports: Path) -> Iterator[Path]:
+def _is_run(folder: Path) -> bool:
+    """One whose record has gone may have held a failure."""
+    return any(os.path.exists(folder / name) for name in (RECORD, _BRIEF, "report.html"))
+
+
+def _run_folders(reports: Path, nested: bool) -> Iterator[Path]:
     for folder in sorted(reports.glob("[!.]*/")):
-        # One whose record has gone may have held a failure. `latest` is a link or a copy.
-        if folder.name != "latest" and any((folder / name).exists() for name in (RECORD, _BRIEF, "report.html")):
+        if folder.is_symlink() and folder.resolve().parent == reports.resolve():
+            continue  # as `latest` is
+        if _is_run(folder):
             yield folder
+        if nested and (folder / RECORD).exists():
+            yield from filter(_is_run, [folder / REFLOWN])
+        elif nested and not reports.resolve().is_relative_to(folder.resolve()):
+            yield from _run_folders(folder, nested)
 
 
-def history(reports: Path, with_reflown: bool = False) -> list[Entry]:
-    """Oldest first, each with its folder as `run`."""
-    folders = list(_run_folders(reports))
-    folders += [folder / REFLOWN for folder in folders if with_reflown and (folder / REFLOWN / RECORD).exists()]
-    briefs = [{"run": folder.relative_to(reports).as_posix(), **brief_of(folder)} for folder in folders]
-    return sorted(briefs, key=lambda brief: brief.get("started", ""))
+def history(reports: Path, nested: bool = False) -> list[Entry]:
+    """Oldest first, each with its folder as `run`. `nested` adds the runs in folders further down."""
+    briefs = {folder.relative_to(reports).as_posix(): brief_of(folder) for folder in _run_folders(reports, nested)}
+    # These may be copies of other runs, or all that was fetched of a run on another machine.
+    copies = {name: briefs.pop(name) for name in list(briefs) if name == "latest" or "/" in name}
+    for name, copy in copies.items():
+        if not any(
+            b.get("started") == copy.get("started") and b | _NO_NIGHT == copy | _NO_NIGHT for b in briefs.values()
+        ):
+            briefs[name] = copy
+    return sorted(({"run": name, **brief} for name, brief in briefs.items()), key=lambda run: run.get("started", ""))

@@ -1,16 +1,18 @@
 """Stored runs, read back. One that cannot be trusted is refused by name."""
 
-import json
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic_core import from_json
 
 from hil.grade.outcome import Verdict, overall
 from hil.records.run import FORMAT, RECORD, verdict_of
 from hil.spec.errors import InputError, shown
 
 Entry = dict[str, Any]
+_ROUNDING = 1e-6  # of a margin
 
 
 class BadRecord(InputError):
@@ -26,6 +28,7 @@ class _Check(BaseModel):
     name: str
     kind: str
     verdict: Verdict
+    margin: float | None = None
 
 
 class _Metric(BaseModel):
@@ -98,16 +101,15 @@ def _inconsistency(run: Entry) -> str:
         if entry["verdict"] == "pass" and overall(check["verdict"] for check in entry["checks"]) != "pass":
             return f"{entry['id']} says pass, and its checks do not"
     for entry in run["scenarios"]:
+        missed = any((check.get("margin") or 0.0) < -_ROUNDING for check in entry["checks"])
+        if entry["verdict"] == "pass" and (missed or entry["crashes"] or "policy" not in entry["per_trial"]):
+            return f"{entry['id']} says pass, and its figures do not"
         for side, trials in entry["per_trial"].items():
             # Logs are not paired, so the baseline may have more or fewer.
             count = len(trials["ending"]) if side == "baseline" and "logs" in entry else entry["trials"]
             if any(len(values) != count for values in (trials["ending"], *trials["metrics"].values())):
                 return f"{entry['id']} does not hold {entry['trials']} trials"
     return "its verdict does not follow from its scenarios" * (run["verdict"] != verdict_of(run))
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a number")
 
 
 def record_file(path: Path) -> Path:
@@ -118,7 +120,7 @@ def read_record(path: Path) -> Entry:
     """`path` is a run's folder or its run.json."""
     file = record_file(path)
     try:
-        run = json.loads(file.read_bytes(), parse_constant=_refuse_constant)
+        run = from_json(file.read_bytes().removeprefix(BOM_UTF8), allow_inf_nan=False)
         version = run["format"] if isinstance(run, dict) and "format" in run else None
         if isinstance(version, int) and version > FORMAT:
             raise BadRecord(f"{shown(file)} is in format {version}, and this hil reads up to {FORMAT}. Upgrade hil.")
@@ -134,6 +136,6 @@ def read_record(path: Path) -> Entry:
     except ValidationError as errors:
         first = errors.errors()[0]
         raise BadRecord(f"{shown(file)} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise BadRecord(f"{shown(file)} is damaged: {error}.") from None
     return dict(run)

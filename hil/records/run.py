@@ -1,5 +1,6 @@
 """A run's folder and its run.json, kept up to date so that an interrupted run loses nothing."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -33,6 +34,10 @@ def write_atomically(file: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def file_hash(file: Path) -> str | None:
+    return hashlib.sha256(file.read_bytes()).hexdigest() if os.path.isfile(file) else None
+
+
 def new_run_name() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
 
@@ -50,7 +55,7 @@ class RunRecord:
         self, reports: Path, project: Path, rig: dict[str, Any], options: dict[str, Any], name: str | None = None
     ) -> None:
         started = datetime.now(UTC)
-        self.folder = reports / (name or new_run_name())
+        self.folder, self._project = reports / (name or new_run_name()), project
         self.data: dict[str, Any] = {
             "format": FORMAT,
             "verdict": "inconclusive",
@@ -83,7 +88,8 @@ class RunRecord:
     def add(self, scenario: dict[str, Any]) -> None:
         self.data["scenarios"].append(scenario)
         self._texts[id(scenario)] = json.dumps(scenario, allow_nan=False, ensure_ascii=False)
-        if time.monotonic() >= self._next_save:
+        first_failure = scenario["verdict"] == "fail" and self.data["verdict"] != "fail"  # which a kill must not lose
+        if first_failure or time.monotonic() >= self._next_save:
             self.save()
 
     def finish(self, not_flown: list[str], interrupted: bool, page: Callable[[dict[str, Any]], str]) -> None:
@@ -97,11 +103,22 @@ class RunRecord:
         began, data = time.monotonic(), self.data
         data["scenarios"].sort(key=lambda scenario: scenario["id"])
         data["verdict"] = verdict_of(data)
-        head = json.dumps({key: value for key, value in data.items() if key != "scenarios"}, indent=1)
+        self._identify_failed_tests()
+        head = json.dumps(
+            {key: value for key, value in data.items() if key != "scenarios"}, indent=1, ensure_ascii=False
+        )
         scenarios = ",\n".join(self._texts[id(scenario)] for scenario in data["scenarios"])
-        write_atomically(self.folder / RECORD, f'{head[:-2]},\n "scenarios": [\n{scenarios}\n]}}\n'.encode())
+        text = f'{head[:-2]},\n "scenarios": [\n{scenarios}\n]}}\n'
+        write_atomically(self.folder / RECORD, text.encode(errors="replace"))
         spent = time.monotonic() - began
         self._next_save = began + spent / _SAVING_SHARE if spent > _QUICK_SAVE else 0.0
+
+    def _identify_failed_tests(self) -> None:
+        """So that the gate can tell whether a test still asks the same. Its message starts with pytest's id for it."""
+        for error in self.data["errors"]:
+            file = error["message"].partition("::")[0]
+            if error["verdict"] == "fail" and file.endswith(".py") and "test" not in error:
+                error["test"] = {"file": file, "sha256": file_hash(self._project / file)}
 
     def _point_latest_here(self) -> None:
         latest, link = self.folder.parent / "latest", self.folder.with_name(f".{self.folder.name}.link")

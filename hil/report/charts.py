@@ -8,7 +8,7 @@ import numpy as np
 
 from hil.flight import Flight
 from hil.flight.packing import unpack
-from hil.grade.checks import ratio_text
+from hil.grade.statistics import ratio_text
 from hil.grade.tracking import Tracking
 from hil.report.summary import LABELS, Entry, counted, verdict_of_checks
 from hil.report.text import shortened

@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from hil.report import charts, summary
 from hil.report.charts import Chart, IntervalChart, Line
 from hil.report.summary import LABELS, Entry
-from hil.report.text import file_stem, shortened, showable
+from hil.report.text import file_stem, overview, shortened
 from hil.report.traces import worst_flights
 
 _STYLE: dict[Any, Any] = {
@@ -135,7 +135,7 @@ def _figures(run: Entry) -> Iterator[tuple[str, Figure]]:
 
 def png_files(record: Entry) -> Iterator[tuple[str, bytes]]:
     with _styled():
-        for stem, figure in _figures(showable(record)):
+        for stem, figure in _figures(overview(record)):
             figure.savefig(content := io.BytesIO(), format="png")
             yield f"{stem}.png", content.getvalue()
 
@@ -143,6 +143,6 @@ def png_files(record: Entry) -> Iterator[tuple[str, bytes]]:
 def pdf(record: Entry) -> bytes:
     """A page for each figure. Empty if nothing flew."""
     with _styled(), PdfPages(content := io.BytesIO()) as pages:
-        for _, figure in _figures(showable(record)):
+        for _, figure in _figures(overview(record)):
             pages.savefig(figure)
     return content.getvalue()

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hil.report import besides, summary
 from hil.report.summary import LABELS, Entry
-from hil.report.text import showable, visible
+from hil.report.text import overview, visible
 
 Property = tuple[str, str | float]
 
@@ -56,7 +56,7 @@ def _cases(run: Entry) -> Iterator[Element]:
 
 
 def render(record: Entry) -> str:
-    run = showable(record)
+    run = overview(record)
     cases = list(_cases(run))
     counts = {f"{tag}s": str(sum(case.find(tag) is not None for case in cases)) for tag in ("failure", "error")}
     root = Element("testsuites")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hil.report import besides, summary
 from hil.report.summary import LABELS, Entry
-from hil.report.text import one_line, showable
+from hil.report.text import one_line, overview
 
 _LONGEST = 60_000  # characters; GitHub refuses a comment of over 65,536
 
@@ -60,7 +60,7 @@ def _metrics(run: Entry) -> Iterator[Sequence[str]]:
 
 
 def render(record: Entry) -> str:
-    run = showable(record)
+    run = overview(record)
     lines = [f"## {LABELS[run['verdict']]}: {_text(summary.headline(run))}", "", summary.advice(run)]
     lines += [line for warning in summary.warnings(run) for line in ("", f"> **{_text(warning)}**")]
     lines += ["", ", ".join(f"{label} {_code(value)}" for label, value in summary.circumstances(run).items())]

@@ -13,7 +13,7 @@ from hil.report import besides, charts
 from hil.report.html import fill, packed_plotly
 from hil.report.replay import replay_of
 from hil.report.summary import Entry
-from hil.report.text import file_stem, showable
+from hil.report.text import file_stem, overview
 from hil.report.traces import worst_flights
 
 _STEP = 1e-4  # of the units on the axes
@@ -78,7 +78,7 @@ class _Files:
 
 def render(record: Entry, run_folder: Path | None = None, page_folder: Path | None = None) -> str:
     """With the run's folder, the page also leads to the files in it. `page_folder` is where else it will lie."""
-    run = showable(record)
+    run = overview(record)
     return fill(
         "page.html",
         run=run,

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from hil.grade.checks import ratio_text
 from hil.grade.outcome import overall
+from hil.grade.statistics import ratio_text
 from hil.report.text import visible
 from hil.spec.units import display
 

@@ -31,6 +31,11 @@ def showable(tree: Any) -> Any:
     return visible(tree) if isinstance(tree, str) else tree
 
 
+def overview(run: dict[str, Any]) -> Any:
+    """`showable`, without the trials one by one, of which there may be millions."""
+    return showable({**run, "scenarios": [{**scenario, "per_trial": None} for scenario in run["scenarios"]]})
+
+
 def file_stem(scenario_id: str) -> str:
     """Different for different ids, also where letter case counts for nothing."""
     if re.fullmatch(r"[a-z0-9_/]{1,80}", scenario_id):

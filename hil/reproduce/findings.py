@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.grade import statistics
-from hil.grade.checks import absolute_checks, ratio_text
+from hil.grade.checks import absolute_checks
+from hil.grade.statistics import ratio_text
 from hil.reproduce.lab import Flown
 from hil.spec.units import display
 
