@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from hil.control.policy import Learned
+from hil.control.policy import MODELS, Learned
 from hil.run.casting import Casting, check_controllable
 from hil.run.match import Match
 from hil.run.options import Options
@@ -23,7 +23,6 @@ from hil.spec.units import display
 from hil.spec.usercode import names_code
 from hil.spec.vehicle import read_vehicle
 
-_MODELS = (".onnx", ".pt2")
 # The keys that tell what kind of file this is. Any other is taken for a scenario.
 _TELLING_KEYS = {
     "vehicle": {"mass", "rotors", "propeller", "motor"},
@@ -55,7 +54,7 @@ def _files(paths: list[Path]) -> Iterator[Path]:
             continue
         for file in sorted(path.rglob("[!_.]*")):
             hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() in SUFFIXES + _MODELS and not hidden:
+            if file.suffix.lower() in SUFFIXES + MODELS and not hidden:
                 yield file
 
 
@@ -92,7 +91,7 @@ def _scenarios(file: Path, checker: _Checker) -> str:
 
 
 def _check(file: Path, checker: _Checker) -> str:
-    if file.suffix.lower() in _MODELS or names_code(str(file)):
+    if file.suffix.lower() in MODELS or names_code(str(file)):
         return _policy(str(file), checker)
     written = document.load(file)
     if file.name.lower() in nightly.FILES:
@@ -101,7 +100,7 @@ def _check(file: Path, checker: _Checker) -> str:
         (kind for kind, keys in _TELLING_KEYS.items() if keys & set(written) and "setpoint" not in written), None
     )
     if kind == "policy":
-        beside = [model for model in map(file.with_suffix, _MODELS) if model.is_file() and "model" not in written]
+        beside = [model for model in map(file.with_suffix, MODELS) if model.is_file() and "model" not in written]
         return _policy(str(beside[0] if beside else file), checker)
     if kind == "rig":
         return f"rig {read_rig(str(file))[0].name}"

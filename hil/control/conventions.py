@@ -8,6 +8,12 @@ from hil.maths.scalar import Scalar, cos, sin
 from hil.maths.tree import leaves
 from hil.maths.vector import Vec3
 
+_UPSIDE_DOWN = {"frd": "body", "setpoint_ned": "setpoint_heading"}  # each is the other, rolled by half a turn
+
+
+def _turned_over(attitude: Quat) -> Quat:
+    return Quat(attitude.w, *swap_flu_frd(attitude.vector))
+
 
 class Axes:
     """The frames that a manifest can name, at one instant."""
@@ -23,20 +29,24 @@ class Axes:
     def vector(self, value: Vec3, source: str, target: str) -> Vec3:
         if source == "ned":
             return self.vector(swap_enu_ned(value), "world", target)
-        if source == "frd":
-            return self.vector(swap_flu_frd(value), "body", target)
+        if source in _UPSIDE_DOWN:
+            return self.vector(swap_flu_frd(value), _UPSIDE_DOWN[source], target)
         if target == "ned":
             return swap_enu_ned(self.vector(value, source, "world"))
-        if target == "frd":
-            return swap_flu_frd(self.vector(value, source, "body"))
+        if target in _UPSIDE_DOWN:
+            return swap_flu_frd(self.vector(value, source, _UPSIDE_DOWN[target]))
         if source == target:
             return value
         return self._to_world[target].matrix().T @ (self._to_world[source].matrix() @ value)
 
     def attitude_in(self, frame: str, attitude: Quat) -> Quat:
+        if frame in _UPSIDE_DOWN:
+            return _turned_over(self.attitude_in(_UPSIDE_DOWN[frame], attitude))
         return swap_attitude(attitude) if frame == "ned" else self._to_world[frame].inverse() @ attitude
 
     def attitude_from(self, frame: str, attitude: Quat) -> Quat:
+        if frame in _UPSIDE_DOWN:
+            return self.attitude_from(_UPSIDE_DOWN[frame], _turned_over(attitude))
         return swap_attitude(attitude) if frame == "ned" else self._to_world[frame] @ attitude
 
 

@@ -15,13 +15,14 @@ from hil.control.nominal import Nominal
 from hil.spec import document
 from hil.spec.document import Section
 from hil.spec.errors import InputError, Place, shown, suggestion
-from hil.spec.lookup import SUFFIXES
+from hil.spec.lookup import SUFFIXES, files_in, only_one
 from hil.spec.manifest import Level, Manifest
 from hil.spec.model import validate
 from hil.spec.sources import files_hash, sources_hash, sources_of
 from hil.spec.usercode import UserCode, describe, names_code
 from hil.spec.vehicle import LAWS, Vehicle
 
+MODELS = (".onnx", ".pt2")
 TRAINING_KEY = "hil_training"
 MANIFEST_KEY = "hil_manifest"  # in an ONNX file's metadata
 
@@ -123,10 +124,13 @@ def find_controller(name: str, vehicle: Vehicle, named_at: Place | None = None) 
         return _from_code(UserCode(name, folder, named_at))
     file = folder / Path(name).expanduser()
     if not file.suffix:
-        known = suggestion(name, {*LAWS, *vehicle.controllers})
-        raise InputError(
-            f"there is no controller '{name}'. {known} Or give a policy file, or module:factory.", named_at
-        )
+        stored = files_in("fixtures/policies", folder, MODELS)
+        if name.lower() not in stored:
+            known = suggestion(name, {*LAWS, *vehicle.controllers, *stored})
+            raise InputError(
+                f"there is no controller '{name}'. {known} Or give a policy file, or module:factory.", named_at
+            )
+        file = only_one(stored[name.lower()], "policy", named_at)
     if file.suffix.lower() in SUFFIXES:
         written = document.load(file, named_at)
         if not isinstance(written.get("model"), str):
@@ -157,7 +161,7 @@ def loading(what: str, remedy: str, place: Place | None) -> Iterator[None]:
 def _model_file(file: Path, named_at: Place | None) -> Path:
     if not file.is_file():
         raise InputError(f"there is no file {shown(file)}. Check the path.", named_at)
-    if file.suffix.lower() not in (".onnx", ".pt2"):
+    if file.suffix.lower() not in MODELS:
         remedy = f"Name its factory, as {shown(file)}:NAME." if file.suffix == ".py" else "Export it to .onnx or .pt2."
         raise InputError(f"{shown(file)} is not a kind of policy that hil reads. {remedy}", named_at)
     if file.suffix.lower() == ".onnx":

@@ -18,17 +18,31 @@ def find(name: str, folder: str, kind: str, near: Path, named_at: Place | None =
     """A path as given, or the nearest `folder/name.yaml` at or above `near`."""
     if Path(name).suffix.lower() in SUFFIXES or len(Path(name).parts) > 1:
         return (named_at.file.parent if named_at else Path.cwd()) / os.path.expanduser(name)
+    known = files_in(folder, near)
+    if name.lower() not in known:
+        names = {files[0].stem for files in known.values()}
+        raise InputError(f"there is no {kind} '{name}' in {folder}/. {suggestion(name, names)}", named_at)
+    return only_one(known[name.lower()], kind, named_at)
+
+
+def files_in(folder: str, near: Path, suffixes: tuple[str, ...] = SUFFIXES) -> dict[str, list[Path]]:
+    """By name in lower case, those of the nearest such folder that has that name."""
     start = near.absolute()
-    known: set[str] = set()
+    known: dict[str, list[Path]] = {}
     for root in (start, *start.parents, Path.cwd(), shipped_root()):
-        files = [file for file in sorted((root / folder).glob("[!_.]*")) if file.suffix.lower() in SUFFIXES]
-        match [file for file in files if file.stem.lower() == name.lower()]:
-            case [file]:
-                return file
-            case [first, second, *_]:
-                raise InputError(f"{kind} '{name}' could be {shown(first)} or {shown(second)}. Remove one.", named_at)
-        known |= {file.stem for file in files}
-    raise InputError(f"there is no {kind} '{name}' in {folder}/. {suggestion(name, known)}", named_at)
+        here: dict[str, list[Path]] = {}
+        for file in sorted((root / folder).glob("[!_.]*")):
+            if file.suffix.lower() in suffixes:
+                here.setdefault(file.stem.lower(), []).append(file)
+        known = here | known
+    return known
+
+
+def only_one(files: list[Path], kind: str, named_at: Place | None) -> Path:
+    first, *others = files
+    if others:
+        raise InputError(f"{kind} '{first.stem}' could be {shown(first)} or {shown(others[0])}. Remove one.", named_at)
+    return first
 
 
 def find_scenario(scenario_id: str, named_at: Place) -> Path:

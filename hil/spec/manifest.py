@@ -16,7 +16,7 @@ MAX_HISTORY = 256
 
 Level = Literal["pose", "velocity", "attitude", "rates", "wrench", "actuators"]
 LEVELS: tuple[Level, ...] = ("pose", "velocity", "attitude", "rates", "wrench", "actuators")
-VectorFrame = Literal["world", "body", "heading", "setpoint_heading", "ned", "frd"]
+VectorFrame = Literal["world", "body", "heading", "setpoint_heading", "ned", "setpoint_ned", "frd"]
 Form = Literal["wxyz", "xyzw", "euler", "matrix_rows", "matrix_columns", "rotation_vector", "vee", "sin_cos"]
 
 COMMANDED_SIZES = {"wxyz": 4, "xyzw": 4, "euler": 3, "rotation_vector": 3}
@@ -104,7 +104,7 @@ class Term(Model):
 
     def check_reference(self) -> None:
         if self.frame in ("body", "frd"):
-            raise FieldError("an attitude is against world, heading, setpoint_heading or ned (with FRD).", "frame")
+            raise FieldError("an attitude is against world, heading, setpoint_heading, ned or setpoint_ned.", "frame")
 
 
 class Input(Term):

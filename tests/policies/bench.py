@@ -36,6 +36,7 @@ FRAMES = {
     "heading": Rotation.from_euler("z", 2.5),
     "setpoint_heading": Rotation.from_euler("z", -1.9),
     "ned": NED,
+    "setpoint_ned": Rotation.from_euler("z", -1.9) * FRD,
     "frd": ATTITUDE * FRD,
 }
 

@@ -12,7 +12,7 @@ from hil.spec.cases import Case
 from hil.spec.document import place_of
 from hil.spec.units import display
 
-_NORTH = "It hovers only when it faces north, as a policy trained in NED may: give the setpoint 'yaw: 90 deg'."
+_NORTH = "It hovers only when it faces north, as a policy trained in NED may. Write 'setpoint_ned' in place of 'ned'."
 _UNSEEN = "Check the order of the inputs, their normalisation, the rate, and the vehicle's mass, thrust and spins."
 
 
