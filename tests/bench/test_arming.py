@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from bench.stands import rig_file
 from hil.devices.operator import UNATTENDED
 from hil.link.ports import PseudoTerminal
 from hil.run.harness import Harness
@@ -32,7 +33,7 @@ def sketch():
     ("limits", "reason"),
     [({"current": "20 A"}, "real motors need a person"), ({}, "so give bench.limits.current")],
 )
-def test_nothing_is_sent_to_hardware_that_is_not_armed(sketch, rig_file, tmp_path, monkeypatch, limits, reason):
+def test_nothing_is_sent_to_hardware_that_is_not_armed(sketch, tmp_path, monkeypatch, limits, reason):
     address, received = sketch
     monkeypatch.setenv(UNATTENDED, "1")
     rig = rig_file(tmp_path, address=address, serial={"line": "{speed:rpm},{current:A}"}, limits=limits)
@@ -42,7 +43,7 @@ def test_nothing_is_sent_to_hardware_that_is_not_armed(sketch, rig_file, tmp_pat
     assert reason in fit["checks"][0]["measured"]
 
 
-def test_a_stand_that_is_not_there_is_an_error_and_no_emulator(rig_file, tmp_path):
+def test_a_stand_that_is_not_there_is_an_error_and_no_emulator(tmp_path):
     with Harness(Options(str(rig_file(tmp_path, address=str(tmp_path / "ttyUSB9")))), workers=1) as harness:
         fit = harness.station.check_rotor(None)
     assert (fit["verdict"], harness.station.emulated) == ("rig_error", False)

@@ -1,14 +1,16 @@
 """Whole sweeps and flights, against emulators."""
 
 import json
-import subprocess
 import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 
-from helpers import command, latest_record, make_case, user_environment
+from abreast import Desk, abreast
+from bench.stands import Emulator, rig_file
+from helpers import command, latest_record, make_case, write
 from hil.run.bench.in_the_loop import ThrottleCurve
 from hil.run.harness import Harness
 from hil.run.options import Options
@@ -30,59 +32,16 @@ def assert_recovered(fit, hidden, names):
 
 
 @pytest.fixture(scope="module")
-def swept(emulate, rig_file, tmp_path_factory):
-    """Each rotor is checked by a pytest of its own. They run side by side, because a sweep mostly waits."""
-    kinds = {
-        "weak": ("--driver=flight_stand", "--propeller=90%"),
-        "esc": ("--driver=px4",),
-        "saturated": ("--fault=saturation", "--rate=200Hz"),
-    }
-    runs = {}
-    for name, options in kinds.items():
-        folder, emulator = tmp_path_factory.mktemp(name), emulate(*options)
-        rig = rig_file(folder, **emulator.bench, unchecked=["C_M"] * (name == "esc"))
-        surroundings = {"cwd": folder, "env": user_environment(), "stdout": subprocess.DEVNULL}
-        runs[name] = folder, emulator, subprocess.Popen(command("pytest", f"--rig={rig}"), **surroundings)
-    statuses = {name: process.wait(120) for name, (_, _, process) in runs.items()}
-    for _, emulator, _ in runs.values():
-        emulator.close()
-    return {name: (statuses[name], latest_record(folder), one.hidden) for name, (folder, one, _) in runs.items()}
-
-
-def test_a_propeller_10_percent_weak_fails_the_run_on_the_vendors_stubs(swept):
-    status, record, hidden = swept["weak"]
-    (fit,) = record["fits"]
-    assert (status, record["verdict"], verdicts(fit)["C_T"], verdicts(fit)["lag"]) == (1, "fail", "fail", "pass")
-    assert record["rig"]["emulated"]
-    assert_recovered(fit, hidden, hidden)
-
-
-def test_what_a_stand_cannot_measure_is_said_and_does_not_pass(swept):
-    status, record, hidden = swept["esc"]
-    (fit,) = record["fits"]
-    assert (status, fit["verdict"], verdicts(fit)["C_T"]) == (1, "inconclusive", "inconclusive")
-    assert (fit["values"]["C_T"]["measured"], fit["values"]["C_M"]["tolerance"]) == (None, None)
-    assert "C_M" not in verdicts(fit) and "leaves unchecked: C_M" in fit["notes"][0]
-    assert_recovered(fit, hidden, set(hidden) - {"C_T", "C_M"})
-
-
-def test_a_saturated_load_cell_is_the_rigs_fault_and_does_not_bend_the_fit(swept):
-    status, record, hidden = swept["saturated"]
-    (fit,) = record["fits"]
-    assert (status, fit["verdict"]) == (1, "rig_error")
-    assert any("may be saturated" in check["measured"] for check in fit["checks"])
-    assert_recovered(fit, hidden, ["C_T"])
-
-
-@pytest.fixture(scope="module")
-def bench(emulate, rig_file, tmp_path_factory):
+def bench(tmp_path_factory):
     """One harness for the tests below, of which the last latches it."""
-    folder, emulator = tmp_path_factory.mktemp("bench"), emulate("--fault=spikes")
+    folder = tmp_path_factory.mktemp("bench")
     (folder / "scenarios").mkdir()
     (folder / "scenarios/case.yaml").write_text(json.dumps(dict(make_case().written)))
-    rig = rig_file(folder, PATIENT, **emulator.bench, scenarios=["case"])
-    with Harness(Options(str(rig), "indi", "pid", trials=4), workers=1) as harness:
-        yield harness, emulator, harness.station.check_rotor(folder), folder
+    with closing(Desk(folder)) as desk:
+        emulator = Emulator(desk, "--fault=spikes")
+        rig = rig_file(folder, PATIENT, **emulator.bench, scenarios=["case"])
+        with Harness(Options(str(rig), "indi", "pid", trials=4), workers=1) as harness:
+            yield harness, emulator, harness.station.check_rotor(folder), folder
 
 
 def one_flight(harness, duration=0.5):
@@ -100,8 +59,8 @@ def test_the_hidden_parameters_are_recovered_through_a_spiking_load_cell(bench):
     assert [(folder / file).read_bytes()[1:4] for file in fit["files"]] == [b"PNG", b"ime"]
 
 
-def test_the_batch_flies_with_the_rotor_that_was_measured(bench, rig_file, tmp_path):
-    harness, emulator, *_ = bench
+def test_the_batch_flies_with_the_rotor_that_was_measured(bench):
+    harness, emulator, _, folder = bench
     case = make_case(duration=0.5, initial={"offset": [0.1, 0, 0]})
     result = harness.grade(harness.match(case))
     factors, delay = result["measured_rotor"], result["policy"]["added_delay"]
@@ -111,7 +70,8 @@ def test_the_batch_flies_with_the_rotor_that_was_measured(bench, rig_file, tmp_p
     for path, factor in factors.items():
         _, part, key = path.split(".")
         actual[part][key] = factor * getattr(getattr(case.vehicle, part), key)
-    with Harness(Options("sim", "indi", "pid", trials=4), workers=1) as plain:
+    unwired = write(folder, "unwired.yaml", {"wire_trials": 0})
+    with Harness(Options(str(unwired), "indi", "pid", trials=4), workers=1) as plain:
         same, nominal = (
             plain.grade(plain.match(make_case(duration=0.5, initial={"offset": [0.1, 0, 0]}, latency=delay, **changes)))
             for changes in ({"actual": actual}, {})
@@ -132,7 +92,7 @@ def test_what_the_real_rotor_does_changes_the_flight(bench, monkeypatch):
     assert speeds[0][0, :10] == pytest.approx(speeds[0][0, 0], rel=0.02), "it must start at trim"
     assert np.median(speeds[1][0, 5:]) == pytest.approx(0.65 * emulator.hidden["max_speed"], rel=0.005)
     assert np.abs(tilts[1][1:3]).max() > 5 * np.abs(tilts[0][1:3]).max()
-    emulator.first(lambda throttle: not throttle, emulator.first(bool, since)[0], timeout=1)
+    emulator.first(lambda throttle: not throttle, emulator.first(bool, since)[0])
 
 
 def test_a_pulled_cable_in_flight_is_the_rigs_fault_and_nothing_starts_again(bench, monkeypatch):
@@ -145,16 +105,16 @@ def test_a_pulled_cable_in_flight_is_the_rigs_fault_and_nothing_starts_again(ben
         emulator.process.kill()
 
     threading.Thread(target=pull, daemon=True).start()
-    result = harness.grade(harness.match(make_case(duration=10)))
+    result = harness.grade(harness.match(make_case(duration=3)))
     assert result["verdict"] == "rig_error"
     assert "CUT ITS POWER" in result["wire"][-1]["spoiled"]["cause"]
     with pytest.raises(RigError, match="closed or was unplugged"):
         one_flight(harness)
 
 
-def test_a_slow_stand_is_refused_before_anything_turns(emulate, rig_file, tmp_path):
-    emulator = emulate("--rate=80Hz")
-    rig = rig_file(tmp_path, **emulator.bench, scenarios=["any/hover"])
+def test_a_slow_stand_is_refused_before_anything_turns(desk):
+    emulator = Emulator(desk, "--rate=80Hz")
+    rig = rig_file(desk.folder, **emulator.bench, scenarios=["any/hover"])
     with Harness(Options(str(rig)), workers=1) as harness:
         match = harness.casting.match(make_case(), harness.station)
         with pytest.raises(RigError, match=r"a speed every 1\d.* one every 6.25 ms"):
@@ -162,3 +122,38 @@ def test_a_slow_stand_is_refused_before_anything_turns(emulate, rig_file, tmp_pa
         findings = {finding.subject: finding.ok for finding in harness.station.examine(match)}
     assert (findings["stand"], findings["rotor in the loop"], findings["heartbeat"]) == (True, False, True)
     assert not emulator.commands()
+
+
+def swept(desk, *options, **bench):
+    """By a pytest of its own, while the tests above run."""
+    emulator = Emulator(desk, *options)
+    done = desk.run(command("pytest", f"--rig={rig_file(desk.folder, **emulator.bench, **bench)}"))
+    return done.returncode, latest_record(desk.folder), emulator.hidden
+
+
+@abreast
+def test_a_propeller_10_percent_weak_fails_the_run_on_the_vendors_stubs(desk):
+    status, record, hidden = swept(desk, "--driver=flight_stand", "--propeller=90%")
+    (fit,) = record["fits"]
+    assert (status, record["verdict"], verdicts(fit)["C_T"], verdicts(fit)["lag"]) == (1, "fail", "fail", "pass")
+    assert record["rig"]["emulated"]
+    assert_recovered(fit, hidden, hidden)
+
+
+@abreast
+def test_what_a_stand_cannot_measure_is_said_and_does_not_pass(desk):
+    status, record, hidden = swept(desk, "--driver=px4", unchecked=["C_M"])
+    (fit,) = record["fits"]
+    assert (status, fit["verdict"], verdicts(fit)["C_T"]) == (1, "inconclusive", "inconclusive")
+    assert (fit["values"]["C_T"]["measured"], fit["values"]["C_M"]["tolerance"]) == (None, None)
+    assert "C_M" not in verdicts(fit) and "leaves unchecked: C_M" in fit["notes"][0]
+    assert_recovered(fit, hidden, set(hidden) - {"C_T", "C_M"})
+
+
+@abreast
+def test_a_saturated_load_cell_is_the_rigs_fault_and_does_not_bend_the_fit(desk):
+    status, record, hidden = swept(desk, "--fault=saturation", "--rate=200Hz")
+    (fit,) = record["fits"]
+    assert (status, fit["verdict"]) == (1, "rig_error")
+    assert any("may be saturated" in check["measured"] for check in fit["checks"])
+    assert_recovered(fit, hidden, ["C_T"])

@@ -1,5 +1,6 @@
 import pytest
 
+from bench.stands import rig_file
 from helpers import ROOT, make_case
 from hil.identify.rotor import Estimate
 from hil.run.harness import Harness
@@ -32,13 +33,13 @@ from hil.spec.errors import InputError
         ({"rig": {"clock": "lockstep"}}, "on the wall clock"),
     ],
 )
-def test_a_bad_bench_is_refused_with_its_line(rig_file, tmp_path, bench, said):
+def test_a_bad_bench_is_refused_with_its_line(tmp_path, bench, said):
     with pytest.raises(InputError, match=rf"rig.yaml:\d+: .*{said}"):
         Harness(Options(str(rig_file(tmp_path, **bench))), flying=False)
 
 
 @pytest.mark.parametrize(("scenarios", "said"), [(["any/hover"], "is not for x500"), ([], "names no scenario")])
-def test_a_policy_that_would_fly_nothing_is_an_error(rig_file, tmp_path, scenarios, said):
+def test_a_policy_that_would_fly_nothing_is_an_error(tmp_path, scenarios, said):
     options = Options(str(rig_file(tmp_path, scenarios=scenarios)), str(ROOT / "fixtures/policies/omav.onnx"))
     with Harness(options, workers=1, flying=False) as harness, pytest.raises(InputError, match=said):
         harness.match(make_case())

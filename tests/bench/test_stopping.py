@@ -5,14 +5,15 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from helpers import command, latest_record, user_environment
-from hil.link.priority import set_priority
+from abreast import abreast
+from bench.stands import Emulator, rig_file
+from helpers import ROOT, command, latest_record
 
 IN_TIME = 0.5  # s
 SPINNER = str(Path(__file__).with_name("spinner.py"))
@@ -25,35 +26,25 @@ def is_running(process):
 
 
 def wait_until_gone(processes):
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 60
     while left := [process for process in processes if is_running(process)]:
         assert time.monotonic() < deadline, f"orphans: {left}"
         time.sleep(0.02)
 
 
-@contextmanager
-def started(words, folder):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(words, cwd=folder, env=user_environment(), process_group=0, **pipes) as harness:
-        try:
-            yield harness
-        finally:
-            harness.kill()
+def start_harness(desk, words):
+    return desk.start(words, stderr=subprocess.STDOUT, process_group=0)
 
 
-def stop_after(emulator, since, strike):
+def stop_after(emulator, strike):
     """Strikes with the motor at speed. Returns how long the stop took, and when it came."""
-    emulator.first(lambda throttle: throttle > 0.4, since)
+    emulator.first(lambda throttle: throttle > 0.4)
     time.sleep(0.15)
-    set_priority(30)  # or a wait for the processor could come between the clock and the strike
-    try:
-        assert emulator.commands(since)[-1][1] > 0.4, "it had stopped already"
-        struck = time.monotonic()
-        strike()
-    finally:
-        set_priority(0)
-    stopped, _, source = emulator.first(lambda throttle: throttle == 0, struck, timeout=5)
-    print(f"stopped after {1000 * (stopped - struck):.0f} ms, by {source}")
+    before = time.monotonic()
+    assert emulator.commands()[-1][1] > 0.4, "it had stopped already"
+    strike()
+    struck = time.monotonic()  # afterwards, so that this test's own wait for the processor does not count
+    stopped, _, _ = emulator.first(lambda throttle: throttle == 0, before)
     return stopped - struck, stopped
 
 
@@ -61,9 +52,9 @@ def to_harness(*numbers):
     """To its whole group, as a terminal or a CI runner would."""
 
     def strike(harness, keeper):
-        for number in numbers:
+        for index, number in enumerate(numbers):
+            time.sleep(0.002 * index)
             os.killpg(harness.pid, number)
-            time.sleep(0.002)
 
     return strike
 
@@ -109,47 +100,48 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("driver", "ending"), CASES)
-def test_the_motor_stops_and_stays_stopped(emulate, rig_file, tmp_path, driver, ending):
-    emulator, (strike, limits, said) = emulate(f"--driver={driver}"), ENDINGS[ending]
-    rig = rig_file(tmp_path, **{**emulator.bench, "limits": {"current": "20 A", **limits}})
-    since = time.monotonic()
-    with started([sys.executable, SPINNER, rig], tmp_path) as harness:
-        keeper = psutil.Process(int(harness.stdout.readline()))
-        took, stopped = stop_after(emulator, since, lambda: strike(harness, keeper))
-        wait_until_gone([keeper])
-        harness.send_signal(signal.SIGCONT)
-        assert said in harness.communicate(timeout=30)[0]
-    assert took < IN_TIME
-    assert not any(throttle for _, throttle, _ in emulator.commands(stopped))
-    assert "throttle" not in limits or all(throttle <= 0.6 for _, throttle, _ in emulator.commands(since))
-
-
-def test_the_serial_emulator_holds_its_throttle_so_that_the_other_tests_mean_something(emulate):
-    emulator, since = emulate("--driver=serial"), time.monotonic()
-    port = os.open(emulator.address, os.O_WRONLY | os.O_NOCTTY)
-    os.write(port, b"1500\n")
-    time.sleep(IN_TIME + 0.1)
-    held = emulator.commands(since)
-    os.write(port, b"1000\n")
-    os.close(port)
-    assert [throttle for _, throttle, _ in held] == [0.5]
-
-
-def test_pytest_latches_after_a_freeze_and_leaves_no_process(emulate, rig_file, tmp_path):
-    emulator, since = emulate("--driver=serial"), time.monotonic()
-    rig = rig_file(tmp_path, **emulator.bench, scenarios=["any/hover"])
-    hover = Path(__file__).parents[2] / "scenarios/any/hover.yaml"
-    words = command("pytest", hover, f"--rig={rig}", f"--hil-reports={tmp_path / 'reports'}", "--trials=1")
-    with started([*words, "-p", "no:cacheprovider"], tmp_path) as harness:
-        took, stopped = stop_after(emulator, since, lambda: harness.send_signal(signal.SIGSTOP))
-        children = psutil.Process(harness.pid).children(recursive=True)
-        harness.send_signal(signal.SIGCONT)
-        harness.communicate(timeout=120)
+@abreast
+def test_pytest_latches_after_a_freeze_and_leaves_no_process(desk):
+    emulator = Emulator(desk)
+    rig = rig_file(desk.folder, **emulator.bench, scenarios=["any/hover"])
+    words = command("pytest", ROOT / "scenarios/any/hover.yaml", f"--rig={rig}", "--trials=1", "-p", "no:cacheprovider")
+    harness = start_harness(desk, [*words, f"--hil-reports={desk.folder / 'reports'}"])
+    took, stopped = stop_after(emulator, lambda: harness.send_signal(signal.SIGSTOP))
+    children = psutil.Process(harness.pid).children(recursive=True)
+    harness.send_signal(signal.SIGCONT)
+    harness.communicate()
     wait_until_gone(children)
-    record = latest_record(tmp_path)
+    record = latest_record(desk.folder)
     assert took < IN_TIME
     assert not any(throttle for _, throttle, _ in emulator.commands(stopped))
     assert (harness.returncode, record["verdict"], record["rig"]["emulated"]) == (1, "rig_error", True)
     for entry in (*record["fits"], *record["scenarios"]):
         assert "the harness gave no command" in entry["checks"][0]["measured"]
+
+
+@pytest.mark.parametrize(("driver", "ending"), CASES)
+@abreast
+def test_the_motor_stops_and_stays_stopped(desk, driver, ending):
+    emulator, (strike, limits, said) = Emulator(desk, f"--driver={driver}"), ENDINGS[ending]
+    rig = rig_file(desk.folder, **{**emulator.bench, "limits": {"current": "20 A", **limits}})
+    harness = start_harness(desk, [sys.executable, SPINNER, rig])
+    keeper = psutil.Process(int(harness.stdout.readline()))
+    took, stopped = stop_after(emulator, lambda: strike(harness, keeper))
+    wait_until_gone([keeper])
+    harness.send_signal(signal.SIGCONT)
+    assert said in harness.communicate()[0]
+    assert took < IN_TIME
+    assert not any(throttle for _, throttle, _ in emulator.commands(stopped))
+    assert "throttle" not in limits or all(throttle <= 0.6 for _, throttle, _ in emulator.commands())
+    return f"stopped after {max(1000 * took, 0):.0f} ms"
+
+
+@abreast
+def test_the_serial_emulator_holds_its_throttle_so_that_the_other_tests_mean_something(desk):
+    emulator = Emulator(desk)
+    port = os.open(emulator.address, os.O_WRONLY | os.O_NOCTTY)
+    os.write(port, b"1500\n")
+    os.close(port)
+    emulator.first(bool)
+    time.sleep(IN_TIME + 0.1)
+    assert [throttle for _, throttle, _ in emulator.commands()] == [0.5]

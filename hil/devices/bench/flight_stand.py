@@ -64,6 +64,11 @@ class FlightStand:
                 f"the Flight Stand cuts off to {cutoff:g}, and bench.throttle_range starts at "
                 f"{self._settings.signal(0.0)}. Make both the value that stops the motor"
             )
+        if not self._output.cutoff_target.active or self._output.cutoff_target.rate_limit_per_second:
+            raise LinkError(
+                "the Flight Stand's cutoff has a rate limit, or removes the ESC's signal, and either delays a stop. "
+                "Give it an active signal and no rate limit"
+            )
 
     def _check_cutoff(self) -> None:
         if (core := self._call("GetCore")).dev_cutoffs_disabled:

@@ -11,7 +11,7 @@ from hil.devices.bench.esc_telemetry import ESC_TELEMETRY, KINDS, PER_MESSAGE, E
 from hil.link.addresses import open_port
 from hil.link.framing import HARNESS, Framer, Message
 from hil.link.ports import LinkError
-from hil.link.protocol import answers
+from hil.link.protocol import answers, harness_heartbeat
 from hil.spec.bench import Bench
 from hil.spec.units import UNITS
 
@@ -32,6 +32,7 @@ class MotorTest:
         self._port, self._framer, self._clock = open_port(address, settings.baud), Framer(HARNESS, KINDS), DeviceClock()
         self._target: tuple[int, int] | None = None
         self._unanswered_since: float | None = None
+        self._count: int | None = None
         self._heartbeat_due, self._said = 0.0, ""
         self._enabled = self.emulated = False
         self._byte_time = BITS_PER_BYTE / settings.baud
@@ -60,7 +61,10 @@ class MotorTest:
     def _sample(self, message: Message, now: float) -> Sample:
         slot, unit = self._slot, 1.0 if self._px4 else 0.01
         values = {"speed": message.rpm[slot] * RPM}
-        if message.voltage[slot] > 0:  # an ESC that reports only its speed leaves both at zero
+        # ArduPilot repeats the last voltage and current for as long as a speed comes. Only its count shows news.
+        last_count, self._count = self._count, None if self._px4 else message.count[slot]
+        fresh = self._px4 or last_count not in (None, self._count)
+        if fresh and message.voltage[slot] > 0:  # an ESC that reports only its speed leaves both at zero
             values |= {"voltage": message.voltage[slot] * unit, "current": message.current[slot] * unit}
         return Sample(self._clock.local(message.time_usec * 1e-6, now) if self._px4 else now, values)
 
@@ -78,7 +82,7 @@ class MotorTest:
 
     def read(self, wait: float) -> list[Sample]:
         if time.monotonic() >= self._heartbeat_due:  # over UDP, this is how the autopilot finds us
-            self._port.offer(self._framer.pack([autopilots.heartbeat()]))
+            self._port.offer(self._framer.pack([harness_heartbeat()]))
             self._heartbeat_due = time.monotonic() + _HEARTBEAT
         messages, samples = self._framer.unpack(self._port.read(wait)), []
         now = time.monotonic()

@@ -10,8 +10,6 @@ from hil.devices.bench.driver import Sample
 from hil.devices.bench.supervision import Model
 from hil.spec.bench import Bench
 
-_LARGEST = 1 << 16
-
 
 class Assignment(NamedTuple):
     settings: Bench
@@ -53,6 +51,8 @@ class Line:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
         connection.setblocking(False)
+        # No larger message can be sent, so none arrives cut short.
+        self._buffer = memoryview(bytearray(connection.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)))
 
     def send(self, message: object) -> None:
         """A peer that is gone, or too far behind, shows by its silence."""
@@ -64,6 +64,6 @@ class Line:
         if not select.select([self.socket], [], [], wait)[0]:
             return None
         try:
-            return pickle.loads(self.socket.recv(_LARGEST))
+            return pickle.loads(self._buffer[: self.socket.recv_into(self._buffer)])
         except ConnectionResetError:  # it left some of ours unread, and its own last words still follow
             return self.receive()

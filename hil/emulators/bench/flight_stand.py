@@ -23,7 +23,9 @@ class FlightStandEmulator(services.FlightStandServicer):  # type: ignore[misc]
         self._cut_off, self._heartbeat, self._epoch = True, -math.inf, time.time() - time.monotonic()
         self._latest = api.ListSamplesResponse()
         idle = {"target_value": settings.signal(0.0)}
-        self._output = api.Output(name=_OUTPUT, output_type=api.ESC, output_target=idle, cutoff_target=idle)
+        self._output = api.Output(
+            name=_OUTPUT, output_type=api.ESC, output_target=idle, cutoff_target={**idle, "active": True}
+        )
         # With a shared port, this could take a share of the real software's clients.
         self._server = grpc.server(ThreadPoolExecutor(2), options=[("grpc.so_reuseport", 0)])
         services.add_FlightStandServicer_to_server(self, self._server)

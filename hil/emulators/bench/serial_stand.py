@@ -16,7 +16,9 @@ class SerialEmulator:
     def __init__(self, settings: Bench, rotor: EmulatedRotor, port: Port) -> None:
         self._settings, self._rotor, self._port = settings, rotor, port
         self._texts, self._columns = split_line(settings.serial.line)
-        self._command = re.compile(r"(-?\d+)".join(map(re.escape, settings.serial.command.strip().split(THROTTLE))))
+        self._command = re.compile(
+            r"(-?\d{1,10})".join(map(re.escape, settings.serial.command.strip().split(THROTTLE)))
+        )
         self._banner_due, self._unfinished = 0.0, b""
 
     def _line(self, sample: Sample) -> str:
