@@ -99,6 +99,10 @@ class ViconServer:
                 self._send(listener, [*self._static * (not listener.introduced), *stream.frame_objects(frame)])
                 listener.wanted, listener.introduced = listener.wanted - 1, True
 
+    def close(self) -> None:
+        for connection in (self._socket, *self._listeners):
+            connection.close()
+
 
 def play(server: ViconServer, poses: Sequence[Pose], rate: float, latency: float) -> NoReturn:
     """Over and over."""

@@ -7,7 +7,7 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -19,6 +19,7 @@ from hil.devices.vicon.tracker import Tracker
 from hil.link.ports import LinkError
 from hil.maths.rotation import LEVEL, Quat, from_euler
 from hil.maths.vector import Vec3
+from room.rooms import start
 
 # In a process of its own, because it cannot be interrupted.
 VICONS_CLIENT = """
@@ -32,9 +33,9 @@ print(json.dumps(seen))
 """
 
 
-def test_vicons_own_client_reads_the_same_poses_from_the_emulator_as_ours(start):
+def test_vicons_own_client_reads_the_same_poses_from_the_emulator_as_ours(desk):
     pytest.importorskip("motioncapture", reason="it holds Vicon's SDK client")
-    _, (address,) = start("emulate", "vicon", "--port=0", "--subject=my quad")
+    _, (address,) = start(desk, "emulate", "vicon", "--port=0", "--subject=my quad")
     with closing(OwnClient(address)) as client:
         ours = []
         while not ours or ours[-1].attitude.euler().y < 0.05:  # until it leans into its figure of eight
@@ -131,10 +132,37 @@ def test_any_attitude_survives_and_damage_gives_a_link_error_or_a_rotation(seed)
             assert math.isfinite(sum(seen.position_world))
 
 
-@pytest.mark.parametrize("data", [b"HTTP/1.1 400 Bad", struct.pack("<II", 0x1A2B0001, 2**31)])
-def test_another_protocol_or_a_huge_packet_is_refused_at_once(data):
-    with pytest.raises(LinkError, match="not a Vicon DataStream"):
+def test_any_objects_give_a_frame_or_a_link_error():
+    draw, reader, frames = random.Random(1), stream.Reader(), 0
+    words = [struct.pack("<I", word) for word in (0, 0, 1, 1, 2, 5, 9, 2**31, 2**32 - 1)]
+    for _ in range(3000):
+        objects = [
+            (kind, b"".join(draw.choices(words, k=draw.randrange(60)))) for kind in draw.choices(stream.USED, k=2)
+        ]
+        with suppress(LinkError):
+            frames += bool(reader.frame(objects))
+    assert frames > 100
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"HTTP/1.1 400 Bad", "not a Vicon DataStream"),
+        (struct.pack("<II", 0x1A2B0001, 2**31), "2,147,483,648 bytes"),
+        (stream.packet(*[(0, b"")] * 10_001), "over 10,000 objects"),
+        (struct.pack("<5I", 0x1A2B0001, 12, 999, 5, 0), "cut short"),
+    ],
+    ids=["another protocol", "huge", "crowded", "an object that outlasts its packet"],
+)
+def test_a_packet_that_cannot_be_right_is_refused_at_once(data, reason):
+    with pytest.raises(LinkError, match=reason):
         list(stream.Packets().feed(data))
+
+
+@pytest.mark.parametrize("address", ["", "vicon..pc", "tcp://127.0.0.1:801", "127.0.0.1:65536", "127.0.0.1:"])
+def test_a_mistyped_address_is_refused(address):
+    with pytest.raises(LinkError, match="write HOST or HOST:PORT"):
+        OwnClient(address)
 
 
 def test_the_tracker_passes_only_poses_that_can_be_true():
@@ -173,19 +201,23 @@ def test_the_sdk_backend_converts_units_and_order_and_does_not_repeat_a_silent_s
 
     class Client:
         AxisMapping, StreamMode = SimpleNamespace(EForward=1, ELeft=2, EUp=3), SimpleNamespace(EServerPush=4)
-        answers = iter([True, False, True])
+        answers = iter([True, False, True, True])
         number = 0
 
         def __getattr__(self, name):
             results = {"GetSubjectNames": ["quad"], "GetLatencyTotal": 0.004, "GetFrameNumber": self.number}
-            results["GetSegmentGlobalTranslation"] = (1000, 2000, 300), self.number == 3
+            results["GetLatencySamples"] = {stream.EMULATOR if self.number == 3 else "Network": 0.004}
+            results["GetSegmentGlobalTranslation"] = (
+                (math.nan if self.number == 4 else 1000, 2000, 300),
+                self.number == 3,
+            )
             results["GetSegmentGlobalRotationQuaternion"] = (0, 0, 0.6, 0.8), self.number == 3
             return lambda *arguments: results.get(name)
 
         def GetFrame(self):
             self.number += 1
             if (answer := next(self.answers, None)) is None:
-                while len(frames) < 2:
+                while len(frames) < 3:
                     time.sleep(0.01)
                 raise Failure
             return answer
@@ -199,7 +231,8 @@ def test_the_sdk_backend_converts_units_and_order_and_does_not_repeat_a_silent_s
             frames += client.read(1.0)
     assert frames == [
         Frame(1, 0.004, {"quad": Pose(Vec3(1, 2, 0.3), Quat(0.8, 0, 0, 0.6))}),
-        Frame(3, 0.004, {"quad": None}),
+        Frame(3, 0.004, {"quad": None}, emulated=True),
+        Frame(4, 0.004, {"quad": None}),
     ]
 
 

@@ -1,7 +1,9 @@
 """Two ways to read a Vicon server: our own client, and Vicon's SDK."""
 
 import importlib
+import math
 import queue
+import re
 import socket
 import threading
 from typing import Any, Protocol
@@ -13,6 +15,7 @@ from hil.maths.rotation import Quat
 from hil.maths.vector import Vec3
 
 _CONNECT_TIMEOUT = 5.0
+_ADDRESS = re.compile(r"((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)(?::(\d{1,5}))?", re.ASCII)
 
 
 class Client(Protocol):
@@ -23,10 +26,9 @@ class Client(Protocol):
 
 
 def _host_and_port(address: str) -> tuple[str, int]:
-    host, colon, number = address.rpartition(":")
-    if colon and not (host and number.isdecimal() and int(number) < 2**16):
+    if not (parts := _ADDRESS.fullmatch(address.strip())) or int(parts[2] or 0) >= 2**16:
         raise LinkError(f"cannot reach Vicon at {address}: write HOST or HOST:PORT")
-    return (host, int(number)) if colon else (address, stream.DEFAULT_PORT)
+    return parts[1], int(parts[2] or stream.DEFAULT_PORT)
 
 
 class OwnClient:
@@ -78,7 +80,9 @@ class SdkClient:
         segment = self._client.GetSubjectRootSegmentName(subject)
         millimetres, hidden = self._client.GetSegmentGlobalTranslation(subject, segment)
         (x, y, z, w), unturned = self._client.GetSegmentGlobalRotationQuaternion(subject, segment)
-        return None if hidden or unturned else Pose(Vec3(*millimetres) * 0.001, Quat(w, x, y, z))
+        # NaN would pass every comparison that the tracker makes.
+        unusable = hidden or unturned or not math.isfinite(sum(millimetres) + x + y + z + w)
+        return None if unusable else Pose(Vec3(*millimetres) * 0.001, Quat(w, x, y, z))
 
     def _fetch(self) -> None:
         client: Any = self._client
@@ -86,7 +90,8 @@ class SdkClient:
             while not self._closing.is_set():
                 if client.GetFrame():  # otherwise the getters would repeat the last pose
                     poses = {subject: self._pose(subject) for subject in client.GetSubjectNames()}
-                    self._arrived.put(Frame(client.GetFrameNumber(), client.GetLatencyTotal(), poses))
+                    emulated = stream.EMULATOR in client.GetLatencySamples()
+                    self._arrived.put(Frame(client.GetFrameNumber(), client.GetLatencyTotal(), poses, emulated))
             client.Disconnect()
         except self._sdk.DataStreamException as error:
             self._arrived.put(LinkError(f"Vicon's SDK says {error.message}"))

@@ -11,7 +11,8 @@ from hil.maths.rotation import Quat
 from hil.maths.vector import Vec3
 
 DEFAULT_PORT = 801
-LONGEST_PACKET = 4 * 2**20
+LONGEST_PACKET = 4 * 2**20  # bytes
+MOST_OBJECTS = 10_000  # in a packet, where each subject has two
 _TAG = 0x1A2B0001
 _TICKS_PER_SECOND = 135e6
 _PAIR = struct.Struct("<II")
@@ -107,8 +108,15 @@ class Body:
     def numbers(self) -> tuple[int, ...]:
         return self.take(f"{self.number()}I")
 
+    def counted(self) -> bytes:
+        return bytes(self.take(f"{self.number()}s")[0])
+
     def text(self) -> str:
-        return str(self.take(f"{self.number()}s")[0].decode(errors="replace"))
+        return self.counted().decode(errors="replace")
+
+    @property
+    def exhausted(self) -> bool:
+        return self._at == len(self._data)
 
 
 class Packets:
@@ -121,16 +129,20 @@ class Packets:
         self._waiting += data
         while len(self._waiting) >= _PAIR.size:
             tag, length = _PAIR.unpack_from(self._waiting)
-            if tag != _TAG or length > LONGEST_PACKET:
+            if tag != _TAG:
                 raise LinkError("this is not a Vicon DataStream")
+            if length > LONGEST_PACKET:
+                raise LinkError(
+                    f"the Vicon stream holds a packet of {length:,} bytes, and hil takes {LONGEST_PACKET:,}"
+                )
             if len(self._waiting) < _PAIR.size + length:
                 return
-            body, objects, at = bytes(self._waiting[_PAIR.size : _PAIR.size + length]), [], 0
+            body, objects = Body(bytes(self._waiting[_PAIR.size : _PAIR.size + length])), []
             del self._waiting[: _PAIR.size + length]
-            while at < length:
-                kind, size = Body(body[at : at + _PAIR.size]).take("II")
-                at += _PAIR.size + size
-                objects.append((kind, body[at - size : at]))
+            while not body.exhausted:
+                if len(objects) == MOST_OBJECTS:
+                    raise LinkError(f"the Vicon stream holds a packet of over {MOST_OBJECTS:,} objects")
+                objects.append((body.number(), body.counted()))
             yield objects
 
 

@@ -1,6 +1,7 @@
 """The Plant of a real flight, which moves by itself: all that is left to do is to watch it."""
 
 import time
+from array import array
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from hil.spec.conditions import Event
 from hil.spec.signals import Ending, Measurements
 from hil.spec.units import display
 
-_FASTEST_CAMERAS = 1000  # Hz
-_NOTABLE_GAP, _MOST_BLIND = 0.05, 0.1  # s, and a share of the flight
+_COLUMNS = 8  # of a sighting: its time, position and attitude
+_NOTABLE_GAP, _MOST_BLIND = 0.05, 0.1  # s, and a share of the flight or of any part that is graded
 _FLOOR_SLACK = 0.01  # m
 
 
@@ -26,9 +27,9 @@ class Cameras:
         scenario, path = plan.scenario, plan.orders.setpoint.position_world
         self._plan, self._interlock, self._vehicle = plan, interlock, scenario.actual
         self._nothing = Block(no_measurements(self._vehicle), 1)
-        self._poses = np.full((round(_FASTEST_CAMERAS * (scenario.duration + 1)), 8), np.nan)
+        self._poses = array("d")
         self._commands = np.full((len(plan.times), len(self._vehicle.rotors) + self._vehicle.tilting), np.nan)
-        self._seen = self._ticks = 0
+        self._ticks, self._noted_at, self._advanced_at = 0, 0.0, 0.0
         self._began: float | None = None
         self._ending = Ending.COMPLETED
         bounds = scenario.bounds
@@ -43,10 +44,12 @@ class Cameras:
 
     def note(self, sighting: Sighting) -> None:
         """Until the scenario starts, only the latest is kept."""
-        row = 0 if self._began is None else self._seen
-        if row < len(self._poses) and self._ticks < len(self._plan.times) - 1 and not self._ending:
+        if self._began is None:
+            del self._poses[:]
+        if self._ticks < len(self._plan.times) - 1 and not self._ending:
             position, attitude = pose = sighting.pose
-            self._poses[row], self._seen = (sighting.time, *position, *attitude), row + 1
+            self._poses.extend((sighting.time, *position, *attitude))
+            self._noted_at = time.monotonic()
             inside = all(low <= at <= high for low, at, high in zip(self._low, position, self._high, strict=True))
             if self._began is not None and not (inside and tilt_of(pose) <= (self._plan.scenario.bounds.tilt or np.pi)):
                 self._ending = Ending.OUT_OF_BOUNDS
@@ -62,7 +65,7 @@ class Cameras:
 
     def advance(self, command: Block[Command]) -> None:
         self._commands[self._ticks : self._ticks + 2] = command.data[0, :, 0]
-        self._ticks += 1
+        self._ticks, self._advanced_at = self._ticks + 1, time.monotonic()
 
     def all_ended(self) -> bool:
         return bool(self._ending)
@@ -70,25 +73,35 @@ class Cameras:
     def endings(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array([self._ending]), self._plan.times[[self._ticks]]
 
+    def _sightings(self) -> np.ndarray:
+        """A row for each column, with times from the scenario's start."""
+        table = np.array(self._poses).reshape(-1, _COLUMNS).T
+        table[0] = np.maximum.accumulate(table[0]) - (self._began or 0.0)
+        return table
+
     def blindness(self) -> tuple[Upset | None, Upset | None]:
         """What gaps in the pose did to the flight: spoil it, or cast doubt on a failure. They are graded as lines."""
-        taken = self._poses[: self._seen, 0] - (self._began or 0.0)
+        scenario, taken = self._plan.scenario, self._sightings()[0]
+        # The flight may end in a gap. That one is timed from the last arrival, or latency would count as a gap.
+        taken = np.append(taken, taken[-1] + max(self._advanced_at - self._noted_at, 0.0))
         gaps = np.diff(taken)
         long = np.flatnonzero(gaps > max(_NOTABLE_GAP, 3 / self._vehicle.sensors.mocap.rate))
         if not len(long):
             return None, None
-        share = float(gaps[long].sum() / self._plan.scenario.duration)
-        cause = f"there was no good pose for {display(share, 'ratio')} of the flight, and up to "
-        upset = Upset(max(float(taken[long[0]]), 0.0), cause + display(gaps.max(), "time"), passing=True)
+        windows = [(0.0, scenario.duration), *map(scenario.window, scenario.expect.values())]
+        share, start, end = max(
+            (float(np.diff(taken.clip(start, end))[long].sum() / (end - start)), start, end) for start, end in windows
+        )
+        cause = f"there was no good pose for {display(share, 'ratio')} of the time from {start:g} s to {end:g} s, "
+        upset = Upset(max(float(taken[long[0]]), 0.0), f"{cause}and up to {display(gaps.max(), 'time')}", passing=True)
         return (upset, None) if share > _MOST_BLIND else (None, upset)
 
     def recording(self) -> dict[str, np.ndarray]:
         times, rotors = self._plan.times[: self._ticks + 1], len(self._vehicle.rotors)
-        taken, *columns = self._poses[: self._seen].T
+        taken, *columns = self._sightings()
         attitudes = np.array(columns[3:])
         # q and -q are one attitude, and half-way between them is none.
         attitudes[:, 1:] *= np.cumprod(np.where((attitudes[:, 1:] * attitudes[:, :-1]).sum(axis=0) < 0, -1, 1))
-        taken = np.maximum.accumulate(taken) - (self._began or 0.0)
         values = np.array([np.interp(times, taken, column) for column in (*columns[:3], *attitudes)])
         commands = self._commands[: len(times)].T
         channels = {

@@ -13,6 +13,8 @@ from hil.spec.units import display
 from hil.spec.vehicle import Vehicle
 
 LONGEST_SILENCE = 0.5  # s, of the flight computer
+_OLDEST_CURRENT = 2.5  # s, since many vehicles report it once a second
+_MOST_IDLE_HEARTBEATS = 2  # of a computer that is alive, and so has had no IMU sample to answer
 _THROTTLE_MEMORY = 0.5  # s, so that a brisk manoeuvre is not a breach
 _STANDING_TILT = math.radians(15)
 _STANDING_YAW = math.radians(45)
@@ -25,6 +27,10 @@ class Breach(Stopped):
 
 def room_interlock(permit: Permit, room: Vicon) -> Interlock:
     low, high, limits = room.bounds.low._replace(z=-math.inf), room.bounds.high, room.limits
+    current = {
+        "the current": Limit("current", limits.current or math.inf),
+        "the age of the current's last report": Limit("time", _OLDEST_CURRENT),
+    }
     return Interlock(
         permit,
         {
@@ -32,7 +38,7 @@ def room_interlock(permit: Permit, room: Vicon) -> Interlock:
             "the tilt": Limit("angle", limits.tilt),
             "the speed": Limit("speed", limits.speed),
             "the throttle": Limit("ratio", limits.throttle),
-            **({"the current": Limit("current", limits.current)} if limits.current else {}),
+            **(current if limits.current else {}),
             "the pose's age": Limit("time", limits.pose_age),
             "the flight computer's silence": Limit("time", LONGEST_SILENCE),
         },
@@ -90,6 +96,10 @@ class Guard:
             interlock.trip(f"{relay.why_blind}: {cause}")
         elif cause := interlock.breach({"the flight computer's silence": now - relay.heard_at}):
             interlock.trip(relay.link_failure or cause)
+        elif relay.armed and relay.idle_heartbeats > _MOST_IDLE_HEARTBEATS:
+            interlock.trip("the flight computer runs, and commands nothing: its IMU has fallen silent")
+        elif cause := interlock.breach({"the age of the current's last report": now - relay.current_at}):
+            interlock.trip(cause)
         elif cause := interlock.breach(self._flying(now)):
             interlock.trip(cause)
             raise Breach(f"the interlock stopped the flight: {cause}")

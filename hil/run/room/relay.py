@@ -27,7 +27,8 @@ class Relay:
         self.pilot: int | None = None  # as in protocol.MODES, and one more for the descent
         self.commands: list[float] = []
         self.current: float | None = None
-        self.heard_at = self.heartbeat_at = -math.inf
+        self.heard_at = self.heartbeat_at = self.current_at = -math.inf
+        self.idle_heartbeats = 0  # since its last command, once it has given one
         self.messages: list[str] = []
 
     def send(self, messages: list[Message]) -> None:
@@ -58,13 +59,14 @@ class Relay:
     def _take(self, message: Message) -> None:
         kind, self.heard_at = message.get_type(), time.monotonic()
         if kind == "ACTUATOR_OUTPUT_STATUS":
-            self.commands = message.actuator
+            self.commands, self.idle_heartbeats = message.actuator, 0
         elif is_heartbeat(message):
             self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
             self.motors_emulated = bool(message.base_mode & mavlink.MAV_MODE_FLAG_HIL_ENABLED)
             self.pilot, self.heartbeat_at = message.custom_mode, self.heard_at
+            self.idle_heartbeats += bool(self.commands)
         elif kind == "BATTERY_STATUS" and message.current_battery != -1:
-            self.current = message.current_battery / 100
+            self.current, self.current_at = message.current_battery / 100, self.heard_at
         elif kind == "STATUSTEXT" and message.severity <= mavlink.MAV_SEVERITY_CRITICAL:
             self.fault += message.text
         elif kind == "STATUSTEXT" and len(self.messages) < _MOST_MESSAGES:

@@ -1,6 +1,7 @@
 """The emulated room that a rig gets when its address is `emulator`."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -30,8 +31,9 @@ class StandIn:
         self.cameras, self.io = where.groups()
 
     def _said(self) -> str:
-        self._program.console.seek(0)
-        return self._program.console.read().decode(errors="replace")
+        """Without a seek: the emulator shares the file's position, and would write over what it has said."""
+        console = self._program.console.fileno()
+        return os.pread(console, os.fstat(console).st_size, 0).decode(errors="replace")
 
     def _wait_until_ready(self) -> None:
         deadline = time.monotonic() + self._timeout

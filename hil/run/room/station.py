@@ -159,7 +159,8 @@ class RoomStation:
             raise RigError("the vehicle is armed already. Wait until it has landed and stopped")
         return facts
 
-    def _set_up(self, scenario: Scenario) -> None:
+    def _set_up(self, scenario: Scenario) -> bool:
+        """Whether the operator has just placed the vehicle."""
         tasks = conditions.tasks(scenario)
         wanted = [task for part, task in tasks.items() if self._done.get(part) != task]
         if wanted:
@@ -167,7 +168,7 @@ class RoomStation:
             self._done = {}
             self._operator.have_done(" ".join(wanted), self.emulated)
             self._done = tasks
-        self._freshly_placed = bool(wanted)
+        return bool(wanted)
 
     def fly(self, match: Match, side: Role, trial: Trials, keep: Path | None) -> WireFlight:
         if self._interlock:
@@ -175,7 +176,7 @@ class RoomStation:
         if self._refusal:
             raise self._refusal
         scenario, computer = trial.only(match.case.scenario), self._connect(match)
-        self._set_up(scenario)
+        freshly_placed = self._set_up(scenario)
         if self._stand_in:
             self._stand_in.place(conditions.for_emulator(scenario))
         if not self._interlock:
@@ -194,7 +195,7 @@ class RoomStation:
             if self._room.limits.current and relay.current is None:
                 raise RigError("the rig limits the current, and the vehicle does not report it")
             assert relay.tracker.latest
-            check_standing(relay.tracker.latest.pose, match.case.vehicle, self._room, self._freshly_placed)
+            check_standing(relay.tracker.latest.pose, match.case.vehicle, self._room, freshly_placed)
             return self._sortie(match, side, scenario, relay, self._interlock, facts)
 
     def _sortie(
