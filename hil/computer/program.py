@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 
+import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from hil import __version__
@@ -15,7 +16,7 @@ from hil.control.stack import Stack, lookaheads_of
 from hil.kernel.plain import plain
 from hil.link import protocol
 from hil.link.addresses import machine_id
-from hil.link.framing import HARNESS, Message, next_sequence
+from hil.link.framing import COMPUTER, HARNESS, Message, is_for, next_sequence, sender_of
 from hil.maths.tree import leaves
 from hil.spec.conditions import Role
 from hil.spec.manifest import Level
@@ -84,6 +85,8 @@ class FlightComputer:
         kind = message.get_type()
         if kind == "HIL_SENSOR":
             return self._tick(message) if self.armed else []
+        if not (is_for(message, COMPUTER) and protocol.is_sound(message)):
+            return []
         if kind == "COMMAND_LONG":
             answer = mavlink.MAVLink_command_ack_message(message.command, self._obey(message))
             return [*self._identity * (_is_arming(message) and message.param1 == 1), answer]
@@ -93,13 +96,15 @@ class FlightComputer:
         return []
 
     def _follows_gap(self, message: Message) -> bool:
-        if (message.get_srcSystem(), message.get_srcComponent()) != HARNESS:
+        if sender_of(message) != HARNESS:
             return False
         expected, self._expected = self._expected, next_sequence(message.get_seq())
         return bool(message.get_seq() != expected)
 
     def _obey(self, message: Message) -> int:
         if message.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM:
+            if message.param1 not in (0, 1):
+                return int(mavlink.MAV_RESULT_DENIED)
             self._arm(message.param1 == 1, message.param3 == 1)
             return int(mavlink.MAV_RESULT_ACCEPTED)
         if message.command != mavlink.MAV_CMD_DO_SET_MODE:
@@ -114,6 +119,18 @@ class FlightComputer:
     def _step(self) -> None:
         self._stack.step(self._role)
 
+    def _commands_are_finite(self) -> bool:
+        return math.isfinite(sum(self._stack.command.data[0, :, 0].tolist()))
+
+    def _descend(self, last_command: np.ndarray) -> None:
+        """If the estimate itself is no longer a number, the next sample starts a new one."""
+        stack = self._stack
+        stack.command.data[:] = last_command
+        stack.control(DESCENT)
+        if not self._commands_are_finite():
+            stack.command.data[:] = last_command
+            stack.reset()
+
     def _tick(self, imu: Message) -> list[Message]:
         stack, reports = self._stack, []
         sensed, orders = self._reader.tick(imu)
@@ -123,10 +140,9 @@ class FlightComputer:
         last = stack.command.data.copy()
         try:
             self._step()
-            if self._role != DESCENT and not math.isfinite(stack.command.data[0, :, 0].sum()):
+            if not self._commands_are_finite():
                 raise PilotFault("a command was NaN or infinite")
         except (PilotFault, ArithmeticError, ValueError) as fault:
             self._role, reports = DESCENT, protocol.fault_report(str(fault))
-            stack.command.data[:] = last
-            stack.control(DESCENT)
+            self._descend(last)
         return [*reports, protocol.outputs(imu.time_usec, stack.command.data[0, :, 0].tolist())]

@@ -12,7 +12,7 @@ from hil.computer.program import DESCENT, FlightComputer
 from hil.control.chain import PilotFault
 from hil.control.policy import Controller
 from hil.link import protocol
-from hil.link.framing import COMPUTER, Framer, Message
+from hil.link.framing import COMPUTER, Framer, Message, is_for
 from hil.link.ports import POLL, LinkError, Port, TcpServer
 from hil.link.priority import COMPUTER_PRIORITY, set_priority
 from hil.spec.conditions import Role
@@ -23,6 +23,11 @@ _FRESH = 0.25  # s: the oldest pose and IMU sample on which it arms
 _LONGEST_TICK = 0.15  # s
 _HEARTBEAT_PERIOD = 0.1
 _FROM_HARNESS = ("COMMAND_LONG", "PARAM_EXT_REQUEST_LIST", "SET_POSITION_TARGET_LOCAL_NED", "SET_ATTITUDE_TARGET")
+_FROM_VEHICLE = (("ATTITUDE_QUATERNION", ""), ("NAMED_VALUE_FLOAT", "tank"), ("DEBUG_FLOAT_ARRAY", "actuators"))
+
+
+def _signal_of(message: Message) -> tuple[str, str]:
+    return message.get_type(), vars(message).get("name", "")
 
 
 def _overrun(*_: object) -> None:
@@ -79,7 +84,9 @@ class VehicleComputer(FlightComputer):
 
     def from_harness(self, message: Message) -> list[Message]:
         kind = message.get_type()
-        if kind == "ATT_POS_MOCAP":
+        if not (is_for(message, COMPUTER) and protocol.is_sound(message)):
+            return []
+        if kind == "ATT_POS_MOCAP" and message.time_usec * 1e-6 <= self._oldest_pose:
             self._pose, self._pose_taken = message, time.monotonic() - message.time_usec * 1e-6
         if kind in _FROM_HARNESS or (kind == "DEBUG_FLOAT_ARRAY" and message.name == "preview"):
             self._has_setpoint |= self.armed and kind == "SET_ATTITUDE_TARGET" and self._has_position
@@ -90,11 +97,13 @@ class VehicleComputer(FlightComputer):
     def from_vehicle(self, message: Message) -> tuple[Message | None, list[Message]]:
         """The command for the motors, if one is due, and what to tell the harness."""
         kind = message.get_type()
+        if not protocol.is_sound(message):
+            return None, []
         if kind == "HEARTBEAT":
             self.in_hil = bool(message.base_mode & mavlink.MAV_MODE_FLAG_HIL_ENABLED)
         elif kind == "BATTERY_STATUS":
             return None, [message]
-        elif kind in ("ATTITUDE_QUATERNION", "NAMED_VALUE_FLOAT", "DEBUG_FLOAT_ARRAY"):
+        elif _signal_of(message) in _FROM_VEHICLE:
             self._note(message)
         if kind != "HIL_SENSOR":
             return None, []
@@ -111,7 +120,7 @@ class VehicleComputer(FlightComputer):
         return replies[-1], replies
 
     def _note(self, message: Message) -> None:
-        self._latest[message.get_type(), vars(message).get("name", "")] = message
+        self._latest[_signal_of(message)] = message
         self._reader.take(message)
 
 

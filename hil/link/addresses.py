@@ -7,10 +7,23 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from hil.link.ports import LinkError, Port, SerialPort, TcpPort, TcpServer, UdpPort, failing_as, is_pseudo_terminal
+from hil.link.ports import (
+    LOOPBACK,
+    LinkError,
+    Port,
+    SerialPort,
+    TcpPort,
+    TcpServer,
+    UdpPort,
+    failing_as,
+    is_pseudo_terminal,
+)
 
 _NETWORK = re.compile(r"(tcp|udp)(in)?:(.*)", re.IGNORECASE)
 _USB = re.compile(r"usb:([0-9a-f]{4}):([0-9a-f]{4})(?::(.+))?", re.IGNORECASE)
+_HOST_AND_PORT = re.compile(r"(?:((?:[\w-]{1,63}\.){0,16}[\w-]{1,63}\.?)?:)?(\d{1,5})", re.ASCII)
+_FOREIGN = re.compile(r"\w+://|(tcp|udp)(out|bcast):", re.IGNORECASE)  # as pyserial, pymavlink and MAVSDK write them
+_FORMS = "a serial port's path, usb:VENDOR:PRODUCT, tcp:HOST:PORT or udp:HOST:PORT"
 _CONNECT_TIMEOUT = 10.0
 
 
@@ -27,6 +40,8 @@ def usb_ports() -> dict[str, str]:
 
 def device_path(address: str) -> str | None:
     """None for an address on a network."""
+    if not address or not address.isprintable() or _FOREIGN.match(address):
+        raise LinkError(f"cannot open {address!r}: write {_FORMS}")
     if _NETWORK.fullmatch(address):
         return None
     if not address.lower().startswith("usb:"):
@@ -47,11 +62,11 @@ def _network(address: str) -> tuple[str, bool, str, int]:
     parts = _NETWORK.fullmatch(address)
     assert parts
     protocol, listening = parts[1].lower(), bool(parts[2])
-    host, _, number = parts[3].rpartition(":")
-    if not ((host or listening) and number.isdecimal() and int(number) < 2**16):
+    place = _HOST_AND_PORT.fullmatch(parts[3])
+    if not (place and (place[1] or listening) and int(place[2]) < 2**16):
         form = f"{protocol}in:[HOST:]PORT" if listening else f"{protocol}:HOST:PORT"
         raise LinkError(f"cannot open {address}: write a {protocol.upper()} address as {form}")
-    return protocol, listening, host or "127.0.0.1", int(number)
+    return protocol, listening, place[1] or LOOPBACK, int(place[2])
 
 
 def machine_id() -> str:
@@ -62,7 +77,7 @@ def machine_id() -> str:
 
 def is_stand_in(address: str) -> bool:
     """Whether the other end can only be a program on this machine."""
-    with suppress(LinkError, OSError, UnicodeError), socket.socket(type=socket.SOCK_DGRAM) as probe:
+    with suppress(LinkError, OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         if path := device_path(address):
             return is_pseudo_terminal(path)
         _, listening, host, _ = _network(address)

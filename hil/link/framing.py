@@ -27,6 +27,16 @@ def next_sequence(number: int) -> int:
     return (number + 1) % 256
 
 
+def sender_of(message: Message) -> tuple[int, int]:
+    return message.get_srcSystem(), message.get_srcComponent()
+
+
+def is_for(message: Message, identity: tuple[int, int]) -> bool:
+    """A target of 0 means everyone, and so does having none."""
+    system, component = getattr(message, "target_system", 0), getattr(message, "target_component", 0)
+    return system in (0, identity[0]) and component in (0, identity[1])
+
+
 def _checksum(body: bytes, crc_extra: int) -> bytes:
     return int(mcrf4xx(body + bytes((crc_extra,)))).to_bytes(2, "little")
 

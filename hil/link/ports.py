@@ -4,6 +4,7 @@ import errno
 import os
 import select
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
@@ -12,6 +13,12 @@ import serial
 
 from hil.spec.errors import RigError
 
+if sys.platform == "win32":
+    _SettingRefused = ValueError
+else:
+    from termios import error as _SettingRefused  # which is no OSError, and which pyserial lets through
+
+LOOPBACK = "127.0.0.1"
 _CHUNK = 65536
 _WRITE_TIMEOUT = 10.0
 POLL = 0.1  # s: how long a read waits before it returns nothing
@@ -52,8 +59,8 @@ def is_pseudo_terminal(path: str) -> bool:
     return os.path.realpath(path).startswith(("/dev/pts/", "/dev/ttys"))
 
 
-class _Descriptor:
-    """What ports have in common on POSIX. No context managers here: these run in every real-time tick."""
+class _Stream:
+    """A descriptor that never blocks. No context managers here: these run in every real-time tick."""
 
     _descriptor: int
     _gone: str
@@ -61,11 +68,17 @@ class _Descriptor:
     def fileno(self) -> int:
         return self._descriptor
 
+    def _receive(self) -> bytes:
+        return os.read(self._descriptor, _CHUNK)
+
+    def _transmit(self, data: bytes) -> int:
+        return os.write(self._descriptor, data)
+
     def read(self, wait: float = POLL) -> bytes:
         try:
             if not select.select([self._descriptor], [], [], wait)[0]:
                 return b""
-            if data := os.read(self._descriptor, _CHUNK):
+            if data := self._receive():
                 return data
         except BlockingIOError:
             return b""
@@ -73,28 +86,38 @@ class _Descriptor:
             raise _failure(self._gone, error) from None
         raise LinkError(self._gone)
 
-    def offer(self, data: bytes) -> None:
+    def _send(self, data: bytes) -> int:
         try:
-            os.write(self._descriptor, data)
+            return self._transmit(data)
         except BlockingIOError:
-            pass
+            return 0
         except OSError as error:
             raise _failure(self._gone, error) from None
 
+    def offer(self, data: bytes) -> None:
+        self._send(data)
 
-class SerialPort(_Descriptor):
+    def write(self, data: bytes) -> None:
+        while data := data[self._send(data) :]:
+            if not select.select([], [self._descriptor], [], _WRITE_TIMEOUT)[1]:
+                raise LinkError("the other end stopped reading")
+
+
+class SerialPort(_Stream):
+    """On POSIX, pyserial only opens it: its own write spins while the line is full."""
+
     _gone = "the serial port closed or was unplugged"
 
     def __init__(self, path: str, baud: int) -> None:
-        if os.path.isfile(path):
-            raise LinkError(f"cannot open {path}: it is not a serial port")
         try:
             self._serial = serial.Serial(path, baud, timeout=POLL, write_timeout=_WRITE_TIMEOUT, exclusive=True)
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError, _SettingRefused):
             raise LinkError(f"cannot open {path}: it does not run at {baud} baud") from None
         except OSError as error:
             if error.errno in (errno.EAGAIN, errno.EBUSY):
                 raise LinkError(f"cannot open {path}: it is busy, because another program has it open") from None
+            if error.errno is None and os.name == "posix":  # it opened, and has no terminal's settings
+                raise LinkError(f"cannot open {path}: it is not a serial port") from None
             raise _failure(f"cannot open {path}", error) from None
         self.kind = PseudoTerminal.kind if is_pseudo_terminal(path) else "serial port"
         with suppress(ValueError, NotImplementedError, AttributeError):  # only some drivers have it
@@ -109,18 +132,14 @@ class SerialPort(_Descriptor):
             first = self._serial.read(1)
             return first + self._serial.read(self._serial.in_waiting)
 
-    def offer(self, data: bytes) -> None:
-        (super().offer if os.name == "posix" else self.write)(data)
-
-    def write(self, data: bytes) -> None:
-        with failing_as(self._gone):
-            self._serial.write(data)
+    def _transmit(self, data: bytes) -> int:
+        return super()._transmit(data) if os.name == "posix" else int(self._serial.write(data) or 0)
 
     def close(self) -> None:
         self._serial.close()
 
 
-class PseudoTerminal(_Descriptor):
+class PseudoTerminal(_Stream):
     """Another process opens `address` as it would a serial port."""
 
     kind = "pseudo-terminal"
@@ -135,55 +154,25 @@ class PseudoTerminal(_Descriptor):
         os.set_blocking(self._descriptor, False)
         self.address = os.ttyname(self._far)
 
-    def write(self, data: bytes) -> None:
-        with failing_as(self._gone):
-            while data:
-                if not select.select([], [self._descriptor], [], _WRITE_TIMEOUT)[1]:
-                    raise LinkError("the flight computer stopped reading")
-                data = data[os.write(self._descriptor, data) :]
-
     def close(self) -> None:
         os.close(self._descriptor)
         os.close(self._far)
 
 
-class TcpPort:
+class TcpPort(_Stream):
     kind = "TCP"
     _gone = "the connection closed"
 
     def __init__(self, connection: socket.socket) -> None:
-        self._socket = connection
+        self._socket, self._descriptor = connection, connection.fileno()
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setblocking(False)
 
-    def read(self, wait: float = POLL) -> bytes:
-        try:
-            if not select.select([self._socket], [], [], wait)[0]:
-                return b""
-            if data := self._socket.recv(_CHUNK):
-                return data
-        except OSError as error:
-            raise _failure(self._gone, error) from None
-        raise LinkError(self._gone)
+    def _receive(self) -> bytes:
+        return self._socket.recv(_CHUNK)
 
-    def _send(self, data: bytes) -> int:
-        try:
-            return self._socket.send(data)
-        except BlockingIOError:
-            return 0
-        except OSError as error:
-            raise _failure(self._gone, error) from None
-
-    def offer(self, data: bytes) -> None:
-        self._send(data)
-
-    def write(self, data: bytes) -> None:
-        while data := data[self._send(data) :]:
-            if not select.select([], [self._socket], [], _WRITE_TIMEOUT)[1]:
-                raise LinkError("the other end stopped reading")
-
-    def fileno(self) -> int:
-        return self._socket.fileno()
+    def _transmit(self, data: bytes) -> int:
+        return self._socket.send(data)
 
     def close(self) -> None:
         self._socket.close()
@@ -192,10 +181,11 @@ class TcpPort:
 class TcpServer:
     """Waits for a connection to `address`. When that closes, one read or write fails, and it waits again."""
 
-    def __init__(self, host: str = "127.0.0.1", number: int = 0) -> None:
+    def __init__(self, host: str = LOOPBACK, number: int = 0) -> None:
         self._listener = socket.create_server((host, number))
+        self._listener.setblocking(False)
         self._peer: TcpPort | None = None
-        self.kind = "loopback TCP" if host == "127.0.0.1" else "TCP"
+        self.kind = "loopback TCP" if host == LOOPBACK else "TCP"
         self.address = f"tcp:{host}:{self._listener.getsockname()[1]}"
 
     @property
@@ -218,7 +208,8 @@ class TcpServer:
                 self._hang_up()
                 raise
         if select.select([self._listener], [], [], wait)[0]:
-            self._peer = TcpPort(self._listener.accept()[0])
+            with suppress(ConnectionError, BlockingIOError):  # it hung up again while it waited
+                self._peer = TcpPort(self._listener.accept()[0])
         return b""
 
     def _send(self, data: bytes, waiting: bool) -> None:

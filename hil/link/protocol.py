@@ -28,6 +28,9 @@ _ARRAY_LENGTH = 58
 _PREVIEWS_PER_ARRAY = 9
 _OUTPUTS = 32
 _TEXT_LENGTH = 50
+LONGEST_FACT = 128  # bytes
+LONGEST_REPORT = 2000  # bytes
+_LARGEST = 1e6  # of any reading or setpoint, in SI
 _LOSS = "link: message lost"
 TIMING = "timing"
 
@@ -77,11 +80,16 @@ def identity_request() -> Message:
     return mavlink.MAVLink_param_ext_request_list_message(*COMPUTER)
 
 
+def as_fact(text: str) -> str:
+    """What is left of it after the wire."""
+    return text.encode("ascii", "replace")[:LONGEST_FACT].decode()
+
+
 def identity(facts: Mapping[str, str]) -> list[Message]:
     """What a computer runs, as parameters whose values are text."""
     return [
         mavlink.MAVLink_param_ext_value_message(
-            name.encode(), text.encode("ascii", "replace")[:128], mavlink.MAV_PARAM_EXT_TYPE_CUSTOM, len(facts), number
+            name.encode(), as_fact(text).encode(), mavlink.MAV_PARAM_EXT_TYPE_CUSTOM, len(facts), number
         )
         for number, (name, text) in enumerate(facts.items())
     ]
@@ -91,7 +99,15 @@ def timing_report(stamp: int, inference: float, withheld: float) -> Message:
     return mavlink.MAVLink_debug_vect_message(TIMING.encode(), stamp, inference, withheld, 0.0)
 
 
+def reported_timing(report: Message) -> tuple[float, float]:
+    """As given to `timing_report`. A NaN is MAVLink's "unknown", and a time that cannot be says as little."""
+    if not 0 <= report.x < math.inf:
+        return math.nan, math.nan
+    return report.x, report.y if 0 <= report.y <= report.x else 0.0
+
+
 def harness_heartbeat() -> Message:
+    """As a ground station's, or PX4 keeps its reasons for a refusal to itself."""
     return mavlink.MAVLink_heartbeat_message(mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0, 3)
 
 
@@ -108,7 +124,7 @@ def outputs(stamp: int, values: Sequence[float]) -> Message:
 
 def fault_report(text: str) -> list[Message]:
     """In chunks. One shorter than the field is the last."""
-    data = text.encode("ascii", "replace")
+    data = text.encode("ascii", "replace").replace(b"\0", b"?")[:LONGEST_REPORT]
     return [
         mavlink.MAVLink_statustext_message(mavlink.MAV_SEVERITY_CRITICAL, data[at : at + _TEXT_LENGTH], 1, number)
         for number, at in enumerate(range(0, len(data) + 1, _TEXT_LENGTH))
@@ -129,6 +145,33 @@ def loss_report() -> Message:
 
 def reports_loss(message: Message) -> bool:
     return bool(message.get_type() == "STATUSTEXT" and message.text == _LOSS)
+
+
+def _are_numbers(*values: float) -> bool:
+    return math.hypot(*values) < _LARGEST
+
+
+def _is_rotation(*parts: float) -> bool:
+    return 0.5 < math.hypot(*parts) < 2.0
+
+
+_SOUND: dict[str, Callable[[Message], bool]] = {
+    "SET_POSITION_TARGET_LOCAL_NED": lambda m: _are_numbers(m.x, m.y, m.z, m.vx, m.vy, m.vz, m.afx, m.afy, m.afz),
+    "SET_ATTITUDE_TARGET": lambda m: (
+        _is_rotation(*m.q) and _are_numbers(m.body_roll_rate, m.body_pitch_rate, m.body_yaw_rate)
+    ),
+    "ATT_POS_MOCAP": lambda m: _is_rotation(*m.q) and _are_numbers(m.x, m.y, m.z),
+    "ATTITUDE_QUATERNION": lambda m: _is_rotation(m.q1, m.q2, m.q3, m.q4),
+    "NAMED_VALUE_FLOAT": lambda m: _are_numbers(m.value),
+    "DEBUG_FLOAT_ARRAY": lambda m: _are_numbers(*m.data),
+    "HIL_SENSOR": lambda m: _are_numbers(m.xacc, m.yacc, m.zacc, m.xgyro, m.ygyro, m.zgyro),
+}
+
+
+def is_sound(message: Message) -> bool:
+    """Senders mark a missing value with NaN or a quaternion of zeros, and one of those would stay in an estimate."""
+    check = _SOUND.get(message.get_type())
+    return not check or check(message)
 
 
 class TickWriter:

@@ -79,9 +79,11 @@ class Attempts:
         measured = self._workers.submit(jobs.measure, match.case, flight, trial.index).result()
         failed = any(check.verdict != "pass" for check in absolute_checks(match.case, measured, by_rate=False))
         upset = wire.upset or (wire.doubt if failed else None)
-        if upset and flight.until(upset.time).crashed[0]:
+        # A slight disturbance does not become the policy's fault because a worse one followed it.
+        untouched = min((cause.time for cause in (upset, wire.doubt) if cause), default=0.0)
+        if upset and flight.until(untouched).crashed[0]:
             upset = None
-        standing = list(failures_before(match.case, flight, index, upset.time)) if upset and side == "policy" else []
+        standing = list(failures_before(match.case, flight, index, untouched)) if upset and side == "policy" else []
         unrepeatable = self._rig.real_time or self._station.flies_all(match, side)
         if folder and (upset or self._rig.vicon or (failed and unrepeatable)):
             folder.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from hil.control.policy import Controller, Onboard
 from hil.flight import Flight
 from hil.grade.timing import Timing
+from hil.link import protocol
 from hil.link.addresses import canonical, device_path, is_stand_in
 from hil.link.ports import LinkError
 from hil.run import examination, replay
@@ -34,18 +35,24 @@ from hil.spec.trials import Trials
 ONBOARD = "onboard"
 _LONGEST_DELAY = 0.1  # s that the batch is given; a computer that is slower has failed already
 _RECONNECT_EVERY = 0.5  # s
+_FURTHEST_AHEAD = 60.0  # s, as in a manifest
 
 
 def _onboard(facts: Mapping[str, str]) -> Onboard:
     try:
         rate, level = float(facts["rate"]), facts.get("level", "pose")
         lookaheads = tuple(map(float, facts.get("previews", "").split()))
-        if not (1 <= rate <= 1000 and level in LEVELS and facts["policy_sha256"]):
+        if not (1 <= rate <= 1000 and level in LEVELS[:4] and facts["policy_sha256"]):
             raise ValueError
     except (KeyError, ValueError):
         raise LinkError(
             f"the flight computer must report its policy_sha256 and a rate of 1 to 1000 Hz, and it said {dict(facts)}"
         ) from None
+    if len(facts.get("previews", "")) >= protocol.LONGEST_FACT or not all(0 < t <= _FURTHEST_AHEAD for t in lookaheads):
+        raise LinkError(
+            f"the flight computer's previews must be 0 to {_FURTHEST_AHEAD:g} s ahead and fit one message, and it said "
+            f"'{facts['previews']}'. For more of them, give its policy as --policy"
+        )
     return Onboard(facts.get("policy", ONBOARD), facts["policy_sha256"], "onboard", rate, level, lookaheads)
 
 
@@ -122,7 +129,7 @@ class ComputerStation:
                 self._facts[command] = (connection := self._connect(match)).identity()
                 self.emulated |= settings.attached and connection.on_this_host
             facts = self._facts[command]
-            if facts.get("vehicle", case.vehicle.name) != case.vehicle.name:
+            if facts.get("vehicle") not in (None, protocol.as_fact(case.vehicle.name)):
                 raise Unfit(f"the flight computer flies {facts['vehicle']}, not {case.vehicle.name}")
             if facts and case.scenario.switches and "baseline" not in facts:
                 raise Unfit("it hands over to the baseline, and the flight computer has none")

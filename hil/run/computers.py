@@ -11,14 +11,15 @@ from pymavlink.dialects.v20 import common as mavlink
 from hil.computer.program import FlightComputer
 from hil.link import protocol
 from hil.link.addresses import is_stand_in, machine_id, open_port
-from hil.link.framing import COMPUTER, HARNESS, Framer, Message
+from hil.link.framing import COMPUTER, HARNESS, Framer, Message, sender_of
 from hil.link.ports import POLL, LinkError, Port, PseudoTerminal, TcpServer, UdpPort
 from hil.run import process
 from hil.run.match import Match
 from hil.spec.rig import DEFAULT_BAUD, Rig, expanded
 
 _AUTOPILOTS = {mavlink.MAV_AUTOPILOT_PX4: "PX4", mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA: "ArduPilot"}
-_IDENTITY_WAIT = 1.5  # s: a program need not say what it runs, and then this is spent
+# A program need not say what it runs. Its own heartbeats show that it has had time to, whatever held it up.
+_TIME_TO_ANSWER, _BEATS_AFTER_THAT, _LONGEST_IDENTITY = 0.5, 2, 4.0  # s, a count, s
 
 
 def is_heartbeat(message: Message) -> bool:
@@ -40,9 +41,27 @@ class Connection:
         self.port, self.timeout = port, timeout
         self.framer = Framer(HARNESS)
         self._inbox: deque[Message] = deque()
+        self._stranger: tuple[int, int] | None = None
 
     def greet(self) -> None:
         """Wait until it may be armed."""
+
+    def _forget_what_waits(self) -> None:
+        """It may be from the flight before, or from before a reboot."""
+        deadline = time.monotonic() + POLL
+        while self.read(0.0) and time.monotonic() < deadline:
+            pass
+        self._inbox.clear()
+
+    def messages_in(self, data: bytes) -> list[Message]:
+        """The flight computer's own. A radio, a gimbal or a router's other vehicles may share its line."""
+        own = []
+        for message in self.framer.unpack(data):
+            if (sender := sender_of(message)) == COMPUTER:
+                own.append(message)
+            else:
+                self._stranger = sender
+        return own
 
     def explained(self, error: LinkError) -> LinkError:
         return error
@@ -75,34 +94,46 @@ class Connection:
                 if not (data := self.read()):
                     self.check_alive()
                 heard += len(data)
-                self._inbox.extend(self.framer.unpack(data))
+                self._inbox.extend(self.messages_in(data))
             while self._inbox:
                 understood = True
                 if wanted(message := self._inbox.popleft()):
                     return message
             if late:
-                noise = f"; {heard} bytes came and none was MAVLink 2, so the baud rate is wrong or the line is noisy"
-                raise self.silent(f"{what} within {timeout:g} s{noise if heard and not understood else ''}")
+                raise self.silent(f"{what} within {timeout:g} s{self._instead(0 if understood else heard)}")
+
+    def _instead(self, unread: int) -> str:
+        if not unread:
+            return ""
+        if self._stranger:
+            return "; system {}, component {} spoke, and it must be system {}, component {}".format(
+                *self._stranger, *COMPUTER
+            )
+        return (
+            f"; {unread} bytes came and none was MAVLink 2, so the baud rate is wrong, the line is noisy, "
+            "or it signs its frames or speaks MAVLink 1"
+        )
 
     def silent(self, about: str) -> LinkError:
         return LinkError(f"the flight computer sent no {about}")
 
     def identity(self) -> dict[str, str]:
-        """What it says that it runs, which may be nothing."""
+        """What it says that it runs. That may be nothing."""
         facts: dict[str, str] = {}
+        beats = 0
 
         def complete(message: Message) -> bool:
+            nonlocal beats
             if message.get_type() == "PARAM_EXT_VALUE":
                 facts[message.param_id] = message.param_value
-            return message.get_type() == "PARAM_EXT_VALUE" and len(facts) >= message.param_count
+                return bool(len(facts) >= message.param_count)
+            beats += is_heartbeat(message) and time.monotonic() > asked_at + _TIME_TO_ANSWER
+            return beats >= _BEATS_AFTER_THAT and not facts
 
         self.greet()
         self.send([protocol.identity_request()])
-        try:
-            self.wait_for(complete, "whole answer to the question what it runs", _IDENTITY_WAIT)
-        except LinkError:
-            if facts:
-                raise
+        asked_at = time.monotonic()
+        self.wait_for(complete, "whole account of what it runs", max(self.timeout, _LONGEST_IDENTITY))
         self.on_this_host |= facts.get("machine") == machine_id()
         return facts
 
@@ -153,6 +184,7 @@ class LocalComputer(Connection):
         if self._start_timeout:
             self.wait_for(is_heartbeat, "heartbeat", self._start_timeout)
             self._start_timeout = None
+        self._forget_what_waits()
 
     def explained(self, error: LinkError) -> LinkError:
         return self._program.explained(error, self.timeout)
@@ -181,11 +213,7 @@ class AttachedComputer(Connection):
         self._where = f"on {address}" + f" at {baud or DEFAULT_BAUD} baud" * (self.port.kind == "serial port")
 
     def greet(self) -> None:
-        # Whatever waited in a buffer may be from before a reboot.
-        deadline = time.monotonic() + POLL
-        while self.read(0.0) and time.monotonic() < deadline:
-            pass
-        self._inbox.clear()
+        self._forget_what_waits()
         if isinstance(self.port, UdpPort):  # or it would not know where to send its heartbeats
             self.send([protocol.harness_heartbeat()])
         heartbeat = self.wait_for(is_heartbeat, "heartbeat")

@@ -79,7 +79,7 @@ class RealTimePilot(WirePilot):
             if kind == "COMMAND_LONG":
                 self._unconfirmed.append(due)
             elif kind == "HIL_SENSOR":
-                tick = self._tick_of(message.time_usec)
+                tick = self._awaited[message.time_usec]
                 log.due[tick], log.harness_delay[tick], log.wire[tick] = due, late, len(data) * self._byte_time
                 if self._awaited_since is None:
                     self._awaited_since = due
@@ -90,12 +90,12 @@ class RealTimePilot(WirePilot):
         self._expected = next_sequence(sequence)
         if kind == "DEBUG_VECT":
             if message.name == protocol.TIMING and (tick := self._tick_of(message.time_usec)) is not None:
-                log.inference[tick], log.withheld[tick] = message.x, message.y
+                log.inference[tick], log.withheld[tick] = protocol.reported_timing(message)
         elif kind == "HEARTBEAT" and is_heartbeat(message):
             if not (message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED or self._report):
                 raise LinkError("the flight computer rebooted in flight: its heartbeat says that it is not armed")
             check_hil_mode(message)
-        elif (tick := self._take(message)) is not None and log.due[tick] == log.due[tick]:
+        elif (tick := self._take(message)) is not None:
             # The bytes went at once, so the time that they would have taken both ways is made up here.
             log.wire[tick] += frame_size(message) * self._byte_time
             log.usable[tick] = when + log.wire[tick]
@@ -108,7 +108,7 @@ class RealTimePilot(WirePilot):
     def _digest_heard(self) -> None:
         while self._heard:
             data, when, late = self._heard.popleft()
-            messages = self._computer.framer.unpack(data)
+            messages = self._computer.messages_in(data)
             self._noise = 0 if messages else self._noise + len(data)
             for message in messages:
                 self._digest(message, when, late)
@@ -143,7 +143,7 @@ class RealTimePilot(WirePilot):
                 # However late the harness was when the flight ended, it was for these answers too.
                 self._heard.append((data, self.clock.now(), self.clock.stall.length if self.clock.stall else 0.0))
             for data, when, late in (self._heard.popleft() for _ in range(len(self._heard))):
-                for message in self._computer.framer.unpack(data):
+                for message in self._computer.messages_in(data):
                     if protocol.answers(message, mavlink.MAV_CMD_COMPONENT_ARM_DISARM):
                         return
                     with suppress(PilotFault):  # the flight is over

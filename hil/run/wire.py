@@ -88,6 +88,7 @@ class WirePilot:
         self._sent, self._sent_size = bytearray(b"\xff" * (traffic.sent * (ticks + 100))), 0
         self._commands = np.full((ticks, self._command.rows), np.nan, np.float32)
         self._answered = np.full(ticks, False)
+        self._awaited: dict[int, int] = {}  # the tick of each sample that was sent and is not yet answered, by stamp
         self._armed, self._report = False, ""
         self.expected: Mapping[str, tuple[str, str]] = {}  # values that it must report, if any, and their names
         self.reported: dict[str, str] = {}
@@ -159,19 +160,31 @@ class WirePilot:
             damage.done_to(framer.unnumbered(message)) if damage else framer.pack([message]) for message, damage in due
         )
         self._note_sent(data)
-        return data, [message for message, damage in due if not damage]
+        whole = [message for message, damage in due if not damage]
+        for message in whole:
+            if message.get_type() == "HIL_SENSOR":
+                tick = self._tick_of(message.time_usec)
+                assert tick is not None
+                self._awaited[message.time_usec] = tick
+        return data, whole
 
     def _take(self, message: Message) -> int | None:
         """The tick that this answers, if it answers one."""
         kind = message.get_type()
         if kind == "ACTUATOR_OUTPUT_STATUS":
-            if (tick := self._tick_of(message.time_usec)) is None or self._answered[tick]:
+            if self._report:  # whose last chunk never came
+                raise PilotFault(self._report)
+            if (tick := self._awaited.get(message.time_usec)) is None:
                 return None
-            self._commands[tick], self._answered[tick] = message.actuator[: self._command.rows], True
+            # The simulator's limits would make an infinite command look like full throttle.
+            if not math.isfinite(sum(commands := message.actuator[: self._command.rows])):
+                raise PilotFault("a command was NaN or infinite")
+            del self._awaited[message.time_usec]
+            self._commands[tick], self._answered[tick] = commands, True
             return tick
         if kind == "STATUSTEXT" and message.severity <= mavlink.MAV_SEVERITY_CRITICAL:
             self._report += message.text
-            if protocol.ends_report(message):
+            if protocol.ends_report(message) or len(self._report) > protocol.LONGEST_REPORT:
                 raise PilotFault(self._report or "the flight computer reported a fault")
         elif protocol.reports_loss(message):
             self._note_loss()
@@ -186,13 +199,10 @@ class WirePilot:
 
     def _exchange(self) -> list[tuple[int, Message]]:
         """Send what is due, and return the answers that are here now, each with its tick."""
-        data, whole = self._outgoing()
-        answers = []
+        data, answers = self._outgoing()[0], []
         if data:
             self._computer.write(data)
-        for sample in (message for message in whole if message.get_type() == "HIL_SENSOR"):
-            tick = self._tick_of(sample.time_usec)
-            assert tick is not None
+        for tick in list(self._awaited.values()):
             answer = self._computer.wait_for(lambda message: self._take(message) == tick, "command")  # noqa: B023
             answers.append((tick, answer))
         return answers

@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 from helpers import NO_VARIATION, make_case, write
 from hil.run.firmware import sortie
 from hil.run.harness import Harness
 from hil.run.options import Options
+from wire.inline import NO_WATCHDOG
 
 # The fake holds only a height, so the vehicle must be perfectly balanced.
 CLIMB = {
@@ -16,7 +16,6 @@ CLIMB = {
     "actual": {"variation": NO_VARIATION},
     "setpoint": [{"at": "0 s", "position": [2, -1, 1], "yaw": "30 deg"}, {"at": "0.5 s", "position": [2, -1, 1.2]}],
 }
-NO_WATCHDOG = SimpleNamespace(alive=lambda: None, allow_slow_work=lambda: None)
 
 
 def rig_file(folder, kind="px4", fault="none", settings=None, **keys):

@@ -4,12 +4,13 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from firmware.fake import Board
-from firmware.rigging import CLIMB, NO_WATCHDOG, matched
+from firmware.rigging import CLIMB, matched
 from helpers import make_case, write
 from hil.run.clock import Clock, HostStall, WallClock
 from hil.run.firmware import connection, pilot, sortie
 from hil.spec.errors import InputError
 from hil.spec.signals import Ending
+from wire.inline import NO_WATCHDOG
 
 
 class Hurried(WallClock):

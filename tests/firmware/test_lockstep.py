@@ -1,6 +1,7 @@
 """Whole sorties against the fake autopilot, as a process behind real sockets."""
 
 import socket
+from contextlib import closing
 
 import numpy as np
 import psutil
@@ -8,11 +9,20 @@ import pytest
 
 from firmware.rigging import CLIMB, rig_file, sortie_of
 from helpers import make_case, write
-from hil.run.firmware import launch
+from hil.link.addresses import open_port
+from hil.run.firmware import launch, lead_in
 from hil.run.harness import Harness
 from hil.run.options import Options
 from hil.spec.errors import RigError
 from hil.spec.signals import Ending
+from wire.inline import work_inline
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """For tests of what goes wrong, to which the lead-in's long waits add nothing."""
+    monkeypatch.setattr(lead_in, "_HOLD", 0.2)
+    monkeypatch.setattr(lead_in, "LONGEST_WAIT", 5.0)
 
 
 def assert_no_orphan(folder):
@@ -77,11 +87,14 @@ class Policy:
 
 
 @pytest.mark.parametrize(
-    ("misdeed", "message"), [("action[:] = np.nan", "NaN or infinite"), ("time.sleep(600)", "gave no answer within")]
+    ("misdeed", "timeout", "message"),
+    [("action[:] = np.nan", 60, "NaN or infinite"), ("time.sleep(600)", 2, "gave no answer within")],
 )
-def test_a_broken_companion_is_the_policys_failure(tmp_path, misdeed, message):
+def test_a_broken_companion_is_the_policys_failure(tmp_path, monkeypatch, hurried, misdeed, timeout, message):
+    if "sleep" not in misdeed:  # which only a worker's watchdog can end
+        work_inline(monkeypatch)
     file = write(tmp_path, "companion.py", _COMPANION % misdeed)
-    result = graded(tmp_path, rig_file(tmp_path, timeout="2 s"), policy=f"{file}:Policy")
+    result = graded(tmp_path, rig_file(tmp_path, timeout=timeout), policy=f"{file}:Policy")
     assert result["verdict"] == "fail"
     assert message in result["checks"][0]["measured"]
 
@@ -94,7 +107,7 @@ def test_a_broken_companion_is_the_policys_failure(tmp_path, misdeed, message):
         ("failsafe", "PX4 went into a failsafe"),
     ],
 )
-def test_not_flying_as_told_fails_the_trial(tmp_path, fault, message):
+def test_not_flying_as_told_fails_the_trial(tmp_path, hurried, fault, message):
     flown = sortie_of(tmp_path, rig_file(tmp_path, fault=fault))
     assert (flown.flight.ending[0], flown.flight.fault, flown.upset) == (Ending.PILOT_FAULT, message, None)
     assert 1.5 <= flown.flight.end_time[0] < 1.7
@@ -108,8 +121,8 @@ def test_not_flying_as_told_fails_the_trial(tmp_path, fault, message):
         ("ardupilot", "restart", "ArduCopter restarted"),
     ],
 )
-def test_firmware_that_breaks_in_flight_is_the_rigs_fault(tmp_path, kind, fault, message):
-    flown = sortie_of(tmp_path, rig_file(tmp_path, kind, fault, timeout="2 s"))
+def test_firmware_that_breaks_in_flight_is_the_rigs_fault(tmp_path, hurried, kind, fault, message):
+    flown = sortie_of(tmp_path, rig_file(tmp_path, kind, fault, timeout=2 if fault == "hang" else 60))
     assert message in flown.upset.cause
     assert not flown.upset.passing
     assert flown.flight.ending[0] == Ending.CUT_SHORT
@@ -127,7 +140,7 @@ def test_firmware_that_breaks_in_flight_is_the_rigs_fault(tmp_path, kind, fault,
         ("px4", "none", {"STUBBORN": 2}, "did not accept its parameters: STUBBORN is 0, not 2 ("),
     ],
 )
-def test_firmware_that_cannot_fly_says_why(tmp_path, kind, fault, parameters, message):
+def test_firmware_that_cannot_fly_says_why(tmp_path, hurried, kind, fault, parameters, message):
     error = sortie_of(tmp_path, rig_file(tmp_path, kind, fault, {"parameters": parameters}))
     assert isinstance(error, RigError)
     assert message in str(error)
@@ -150,6 +163,7 @@ def test_firmware_that_never_connects_is_given_up(tmp_path):
     ],
 )
 def test_a_shipped_rig_with_nothing_behind_it_is_a_rig_error(tmp_path, monkeypatch, rig, variable, value, message):
+    work_inline(monkeypatch)
     monkeypatch.setenv(variable, value.format(tmp_path))
     with Harness(Options(rig=rig, trials=1), workers=1) as harness:
         match = harness.match(make_case())
@@ -164,6 +178,13 @@ def test_a_busy_address_is_named(tmp_path):
         busy = f"tcpin:{other.getsockname()[1]}"
         rig = write(tmp_path, "rig.yaml", {"firmware": {"kind": "px4", "address": "udpin:0", "simulator": busy}})
         assert f"cannot open {busy}: Address already in use" in str(sortie_of(tmp_path, rig))
+
+
+@pytest.mark.parametrize("kind", ["px4", "ardupilot"])
+def test_the_simulator_listens_on_loopback(kind):
+    with launch.free_instance(kind) as instance, closing(open_port(launch.addresses_of(kind, instance)[0], 1)) as port:
+        (bound,) = (found for found in psutil.Process().net_connections() if found.fd == port.fileno())
+    assert bound.laddr.ip == "127.0.0.1"
 
 
 def test_flights_at_once_get_ports_of_their_own():

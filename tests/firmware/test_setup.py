@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given as for_any
+from hypothesis import settings
+from hypothesis import strategies as st
 
 from firmware.rigging import matched
 from helpers import HOVER, ROOT, make_case, write
-from hil.devices.autopilots.parameter_files import read_parameters
+from hil.devices.autopilots.parameter_files import read_parameters, write_parameters
 from hil.kernel.block import Block
 from hil.run.firmware.plants import plants_of
 from hil.run.match import Match
@@ -127,6 +130,8 @@ def test_parameter_files_are_read_as_people_save_them(tmp_path, text):
     [
         ("A,1\nB,0,15", ":2: cannot read 'B,0,15'"),
         ("1\t1\tA\t0,15\t9", ":1: cannot read"),
+        ("1\t1\tA\t0,5", ":1: cannot read"),
+        pytest.param("A," + "1" * 200_000 + "x", r":1: A is '1{60}'\.", id="long"),
         ("A,1\nA,2", ":2: A is already 1"),
         ("A,nan", ":1: A is 'nan'"),
         ("$(reboot),1", ":1: .* is not a parameter's name"),
@@ -136,6 +141,28 @@ def test_parameter_files_are_read_as_people_save_them(tmp_path, text):
 def test_a_doubtful_parameter_file_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_parameters(write(tmp_path, "saved.param", text))
+
+
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+NAMES = st.builds(str.__add__, st.sampled_from("AZ"), st.text("AZ_09", max_size=15))
+
+
+@SEEDED
+@for_any(st.dictionaries(NAMES, st.floats(-(2**100), 2**100, width=32) | st.integers(-(2**31), 2**31), min_size=1))
+def test_a_parameter_file_that_hil_writes_reads_back_to_the_bit(tmp_path_factory, saved):
+    write_parameters(file := tmp_path_factory.getbasetemp() / "written.params", saved, dict.fromkeys(saved, 9), 1)
+    read = {name: value for name, (value, _) in read_parameters(file).items()}
+    assert {name: np.float32(read[name]) if type(saved[name]) is float else read[name] for name in read} == saved
+
+
+@SEEDED
+@for_any(st.lists(st.sampled_from([*'Ab_1 \t\n\r,;="#.-e²\0', "1\t1\t", "nan", "1e99", "A,1\n"]), max_size=12))
+def test_any_text_gives_parameters_or_a_message(tmp_path_factory, pieces):
+    (file := tmp_path_factory.getbasetemp() / "any.params").write_bytes("".join(pieces).encode())
+    try:
+        assert all(abs(value) < 3.4e38 and name.isascii() for name, (value, _) in read_parameters(file).items())
+    except InputError as error:
+        assert "any.params" in str(error)
 
 
 def test_a_lead_in_of_any_length_leaves_the_scenarios_weather_the_same():

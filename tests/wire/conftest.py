@@ -1,4 +1,4 @@
-import subprocess
+import gc
 import sys
 import tempfile
 from pathlib import Path
@@ -8,11 +8,14 @@ import pytest
 from helpers import write
 from hil.run.harness import Harness
 from hil.run.options import Options
+from wire.board import BEAT, Board
+from wire.inline import work_inline
 
 
 @pytest.fixture
-def harness(tmp_path):
+def harness(tmp_path, monkeypatch):
     """Makes a Harness on a rig file with these keys."""
+    work_inline(monkeypatch)
     made = []
 
     def make(policy="indi", count=1, **rig):
@@ -64,20 +67,19 @@ def throttle_policy(tmp_path):
 
 
 @pytest.fixture
-def board(tmp_path):
-    """Starts a board and returns its port. What it receives goes to `received` in the test's folder."""
+def board(monkeypatch):
+    """Starts a Board."""
+    monkeypatch.setattr("hil.computer.serving._HEARTBEAT_PERIOD", BEAT)
     started = []
 
-    def start(fault="none", vehicle="x500", policy="indi"):
-        (tmp_path / "received").touch()
-        words = [sys.executable, Path(__file__).with_name("board.py"), fault, tmp_path / "received", vehicle, policy]
-        started.append(subprocess.Popen(words, stdout=subprocess.PIPE, text=True))
-        return started[-1].stdout.readline().strip()
+    def start(fault="none", vehicle="x500", policy="indi", **facts):
+        started.append(Board(fault, vehicle, policy, facts))
+        return started[-1]
 
     yield start
-    for process in started:
-        process.kill()
-        process.communicate()
+    for one in started:
+        one.switch_off()
+    gc.unfreeze()  # as serving froze it
 
 
 @pytest.fixture(autouse=True)

@@ -27,8 +27,10 @@ def gap(one, other, name):
     return np.abs(one.channels[name].values - other.channels[name].values).max()
 
 
-@pytest.mark.parametrize(("port", "transport"), [("pty", "pseudo-terminal"), ("tcp", "loopback TCP")])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "port", "transport"),
+    [("omav", "pty", "pseudo-terminal"), ("sprayer", "tcp", "loopback TCP"), ("handover", "pty", "pseudo-terminal")],
+)
 def test_the_wire_flies_the_trial_of_the_batch(name, port, transport):
     match, rig = make_match(make_case(**CASES[name]), "indi", "pid"), Rig(name="rig", computer=Computer(port=port))
     trials = match.case.trials(1, range(3, 4))

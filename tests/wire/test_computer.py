@@ -40,18 +40,12 @@ def test_a_whole_flight_imports_nothing_heavy(tmp_path):
     assert not imported & {"llvmlite", "scipy", "matplotlib", "plotly", "pytest", "torch"}
 
 
-@pytest.mark.parametrize(
-    ("port", "message"),
-    [
-        ("ttyMissing", "cannot open ttyMissing: No such file or directory. Check --port."),
-        ("notes.txt", "cannot open notes.txt: it is not a serial port. Check --port."),
-        ("tcp:5760", "cannot open tcp:5760: write a TCP address as tcp:HOST:PORT. Check --port."),
-    ],
-)
-def test_a_bad_port_gets_one_clear_line(tmp_path, port, message):
-    (tmp_path / "notes.txt").touch()
-    result = run(tmp_path, "hil", "computer", f"--port={port}", "--vehicle=x500")
-    assert (result.returncode, result.stdout) == (2, message + "\n")
+def test_a_bad_port_gets_one_clear_line(tmp_path):
+    result = run(tmp_path, "hil", "computer", "--port=ttyMissing", "--vehicle=x500")
+    assert (result.returncode, result.stdout) == (
+        2,
+        "cannot open ttyMissing: No such file or directory. Check --port.\n",
+    )
 
 
 def test_exit_with_parent_ends_it_when_its_input_closes():

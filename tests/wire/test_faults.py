@@ -44,9 +44,7 @@ def test_a_damaged_message_is_the_rigs_fault(harness, faulty):
     ids=["exits", "silent"],
 )
 def test_a_computer_that_never_answers_is_a_rig_error(harness, port, code, start_timeout, cause):
-    rig = harness(computer={"port": port, "command": [sys.executable, "-c", code]})
-    # The workers keep their time to start.
-    rig.station.rig = rig.rig.model_copy(update={"start_timeout": start_timeout})
+    rig = harness(computer={"port": port, "command": [sys.executable, "-c", code]}, start_timeout=start_timeout)
     result = grade(rig)
     assert cause in complaint(result)
     assert (result["trials"], result["crashes"]) == (1, 0)

@@ -9,9 +9,11 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pymavlink.dialects.v20 import common as mavlink
 
-from hil.link import protocol
+from hil.link import framing, protocol
 from hil.link.framing import COMPUTER, HARNESS, Framer
 from hil.maths.rotation import LEVEL, Quat, from_euler
 from hil.maths.tree import leaves, map_leaves
@@ -138,6 +140,11 @@ def test_a_fault_report_ends_with_its_last_chunk(length):
     assert [protocol.ends_report(chunk) for chunk in chunks] == [False] * (len(chunks) - 1) + [True]
 
 
+def test_a_fault_report_of_any_text_can_be_sent():
+    chunks = Framer(HARNESS).unpack(Framer(COMPUTER).pack(protocol.fault_report("é\0" * 100_000)))
+    assert "".join(chunk.text for chunk in chunks) == "?" * protocol.LONGEST_REPORT
+
+
 @pytest.mark.parametrize("piece", [1, 7, 4096])
 def test_noise_between_frames_costs_none_of_them(piece):
     draws, sender, receiver = random.Random(piece), Framer(HARNESS), Framer(COMPUTER)
@@ -166,3 +173,36 @@ def test_every_message_of_the_dialect_is_framed_and_read_as_pymavlink_does(seed)
         theirs, (ours,) = reference.decode(bytearray(frame)), Framer(COMPUTER).unpack(frame)
         assert (ours.to_dict(), ours.get_header().pack()) == (theirs.to_dict(), theirs.get_header().pack())
         assert Framer(HARNESS).pack([ours]) == theirs.pack(reference) == frame
+
+
+def reference_frame(payload, flags=(0, 0), kind=mavlink.MAVLink_actuator_output_status_message):
+    """With its payload as given, and pymavlink's checksum."""
+    body = bytes([len(payload), *flags, 0, 1, 1]) + kind.id.to_bytes(3, "little") + payload
+    return b"\xfd" + body + mavlink.x25crc(body + bytes([kind.crc_extra])).crc.to_bytes(2, "little")
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(st.sampled_from(sorted(mavlink.mavlink_map)), st.integers(0, 255), st.integers(0, 255), st.integers(0, 2**32))
+def test_a_payload_of_any_length_and_contents_is_read_as_pymavlink_reads_it(number, length, compatible, seed):
+    frame = reference_frame(random.Random(seed).randbytes(length), (0, compatible), mavlink.mavlink_map[number])
+    (ours,) = Framer(HARNESS).unpack(frame)
+    assert repr(ours.to_dict()) == repr(mavlink.MAVLink(None).decode(bytearray(frame)).to_dict())
+
+
+def test_signed_and_mavlink_1_frames_and_unknown_flags_are_skipped_and_cost_nothing_else():
+    signer, beat = mavlink.MAVLink(None, *COMPUTER), protocol.heartbeat(False)
+    old = beat.pack(signer, force_mavlink1=True)
+    signer.signing.secret_key, signer.signing.sign_outgoing = bytes(32), True
+    for skipped in (old, beat.pack(signer), reference_frame(b"\2", (2, 0))):
+        assert [message.time_usec for message in Framer(HARNESS).unpack(skipped + reference_frame(b"\7"))] == [7]
+
+
+@pytest.mark.parametrize("garbage", [b"\xfd", b"\xfd\xff\0\0\0\1\1\0\0\0"])
+def test_garbage_is_looked_at_once_and_not_kept(garbage, monkeypatch):
+    framer, looks, decoded = Framer(HARNESS), [], framing._decoded
+    monkeypatch.setattr(framing, "_decoded", lambda *arguments: looks.append(1) or decoded(*arguments))
+    for _ in range(20):
+        assert framer.unpack(garbage * 300) == []
+        assert len(framer._unfinished) < 267
+    assert len(looks) <= 20 * 300
+    assert len(framer.unpack(reference_frame(b"\7"))) == 1

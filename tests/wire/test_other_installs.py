@@ -3,20 +3,38 @@
 import shutil
 import subprocess
 import sys
+import venv
+from contextlib import suppress
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
 
 from helpers import ROOT, make_case
 from hil.spec.cases import read_cases
 
 
+def with_all_that_they_need(requirements):
+    found = {}
+    while requirements:
+        wanted = Requirement(requirements.pop())
+        if wanted.name not in found and (not wanted.marker or wanted.marker.evaluate({"extra": ""})):
+            found[wanted.name] = distribution = metadata.distribution(wanted.name)
+            assert wanted.specifier.contains(distribution.version, prereleases=True)
+            requirements += distribution.requires or []
+    return found.values()
+
+
 def test_the_light_install_alone_flies_an_onnx_policy(harness, tmp_path):
     python = tmp_path / "board" / "bin" / "python"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]], check=True)
-    for what in (["--requirement", ROOT / "requirements-computer.txt"], ["--no-deps", ROOT]):
-        subprocess.run(
-            [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", *what], check=True
-        )
+    venv.create(python.parents[1], symlinks=True)
+    (packages,) = python.parents[1].glob("lib/*/site-packages")
+    lines = (line.partition("#")[0].strip() for line in (ROOT / "requirements-computer.txt").read_text().splitlines())
+    for distribution in with_all_that_they_need([line for line in lines if line]):  # linked, to spare the download
+        for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
+            with suppress(FileExistsError):
+                (packages / top).symlink_to(distribution.locate_file(top))
+    subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-deps", ROOT], check=True)
     heavy = (
         "import importlib.util as u; print([m for m in ('llvmlite', 'scipy', 'pandas', 'pytest') if u.find_spec(m)])"
     )
@@ -24,7 +42,7 @@ def test_the_light_install_alone_flies_an_onnx_policy(harness, tmp_path):
 
     words = [str(python), "-I", "-m", "hil", "computer", "--port={port}", "--vehicle=omav"]
     rig = harness(None, computer={"command": words})
-    result = rig.grade(rig.match(make_case(vehicle="omav")))
+    result = rig.grade(rig.match(make_case(vehicle="omav", duration=0.5)))
     assert (result["verdict"], result["wire"][0]["reported"]["policy"]) == ("pass", "omav.onnx")
 
 
@@ -49,7 +67,7 @@ def test_the_c_example_rides_out_a_bad_line_and_reports_its_timing(harness, c_co
     case = make_case(duration=1, link={"corrupt": "0.1 %", "loss": "2 %"})
     with harness(None, computer=c_computer) as rig:
         assert rig.grade(rig.match(case))["verdict"] == "pass"
-    rig = harness(None, computer=c_computer, clock="wall", longest_stall=10)
+    rig = harness(None, computer=c_computer, clock="wall", longest_stall=10, retries=0)
     timing = rig.grade(rig.match(case))["wire"][0]["timing"]
     assert 0 < timing["inference_time"] < timing["round_trip"]
 

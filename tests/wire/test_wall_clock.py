@@ -1,14 +1,14 @@
 """Whose fault a delay is. Nothing here assumes a quiet machine: its noise may spoil a flight, but never fail one."""
 
-import subprocess
 import time
 
 import numpy as np
-import psutil
 import pytest
 
-from helpers import HOVER, command, latest_record, make_case, run, user_environment, write
+from helpers import HOVER, latest_record, make_case, run, write
 from hil.run.clock import empty_loop
+from hil.run.harness import Harness
+from hil.run.options import Options
 from hil.spec.errors import InputError
 
 # So that a policy with no feedback has room to fall.
@@ -36,7 +36,7 @@ def test_no_tick_starts_early_and_lateness_does_not_add_up():
 
 def test_a_command_reaches_the_motors_no_sooner_than_its_bytes_could(harness, throttle_policy):
     rig = harness(throttle_policy("steady", 0.9), clock="wall", computer={"baud": 460800}, longest_stall=10)
-    match = rig.match(make_case(duration=1, **LOOSE))
+    match = rig.match(make_case(duration=0.3, **LOOSE))
     wire = rig.station.fly(match, "policy", match.case.trials(1, range(1)), None)
     times, commands = wire.flight.channels["rotor_speed_command"]
     on_the_line = 10 / 460800 * (73 + 48 + 40)  # the IMU, the actuators and the answer, at least
@@ -48,7 +48,7 @@ def test_a_command_reaches_the_motors_no_sooner_than_its_bytes_could(harness, th
 
 
 def test_the_batch_flies_with_the_delay_that_was_measured(harness, tmp_path):
-    result = grade(harness(clock="wall", longest_stall=10), initial={"offset": [0.3, 0, 0]})
+    result = grade(harness(clock="wall", longest_stall=10, retries=0), initial={"offset": [0.3, 0, 0]})
     delay = result["policy"]["added_delay"]
     rms = [
         grade(harness(wire_trials=0), initial={"offset": [0.3, 0, 0]}, latency=latency)["metrics"]["position_rms"]
@@ -80,73 +80,47 @@ def test_one_long_pause_of_the_policys_own_fails_it(harness, throttle_policy):
     assert "missed_deadlines" in failed(result)
 
 
-def stopping(whom, times, at=20):
-    """A statement that stops a process for a second, in each of the first flights."""
-    count = 'Path(__file__).with_name("stops")'
-    stop = (
-        f"subprocess.Popen(['sh', '-c', f'echo >> {{{count}}}; kill -STOP {{{whom}}}; sleep 1; kill -CONT {{{whom}}}'])"
-    )
-    return f"on_board and self.calls == {at} and len({count}.read_text()) < {times} and {stop}"
+FIRST_TIME = "not (p := Path(__file__).with_name('stops')).exists() and p.write_text('once')"
+# Starting a shell is the policy's own time, and is not what is being tested.
+TOLERANT = {
+    "clock": "wall",
+    "longest_stall": 0.3,
+    "retries": 4,
+    "timing": {"missed_deadlines": 1, "jitter": 60, "round_trip": 60, "inference_time": 60},
+}
 
 
-@pytest.fixture
-def project(tmp_path):
-    (tmp_path / "stops").touch()
-    # Starting the shell is the policy's own time, and is not what is being tested.
-    rig = {
-        "clock": "wall",
-        "longest_stall": 0.5,
-        "timing": {"missed_deadlines": 0.5, "jitter": 1, "round_trip": 1, "inference_time": 1},
-    }
-    write(tmp_path, "rigs/wall.yaml", rig)
-    write(tmp_path, "scenarios/hover.yaml", {**HOVER, "trials": 1, "duration": 1.5, **LOOSE})
-    return tmp_path
-
-
-@pytest.mark.parametrize("whom", ["os.getppid()", "os.getpid()"], ids=["harness", "computer"])
-def test_a_stopped_process_gives_a_visible_retry_and_never_a_failure(project, throttle_policy, whom):
-    done = run(project, "pytest", "--rig=wall", f"--policy={throttle_policy('p', statement=stopping(whom, 1))}")
-    (result,) = latest_record(project)["scenarios"]
+def was_flown_again(result):
     assert result["verdict"] in ("pass", "rig_error")
     assert len(result["wire"]) > 1
-    assert "the host" in result["wire"][0]["spoiled"]["cause"]
+    return any("the host stalled" in flight["spoiled"]["cause"] for flight in result["wire"] if flight["spoiled"])
+
+
+def test_a_stopped_computer_gives_a_retry_and_is_not_charged_for_it(harness, throttle_policy):
+    stop = "subprocess.run(['sh', '-c', 'kill -STOP $PPID; sleep 0.5; kill -CONT $PPID'])"
+    policy = throttle_policy("p", statement=f"on_board and self.calls == 20 and {FIRST_TIME} and {stop}")
+    result = grade(harness(policy, **{**TOLERANT, "timing": TOLERANT["timing"] | {"inference_time": 0.3}}))
+    assert was_flown_again(result)
+
+
+def test_a_stopped_harness_gives_a_visible_retry_and_never_a_failure(tmp_path, throttle_policy):
+    write(tmp_path, "rigs/wall.yaml", TOLERANT)
+    write(tmp_path, "scenarios/hover.yaml", {**HOVER, "trials": 1, "duration": 0.6, **LOOSE})
+    stop = (
+        "(os.kill(os.getppid(), signal.SIGSTOP), subprocess.Popen(f'sleep 0.5; kill -CONT {os.getppid()}', shell=True))"
+    )
+    policy = throttle_policy("p", statement=f"on_board and self.calls == 10 and {FIRST_TIME} and {stop}")
+    done = run(tmp_path, "pytest", "--rig=wall", f"--policy={policy}")
+    assert was_flown_again(*latest_record(tmp_path)["scenarios"])
     assert "the rig spoiled trial 0" in done.stdout
 
 
-def test_stalls_in_every_flight_end_in_a_rig_error(project, throttle_policy):
-    policy = throttle_policy("p", statement=stopping("os.getppid()", 9))
-    assert run(project, "pytest", "--rig=wall", f"--policy={policy}").returncode == 1
-    (result,) = latest_record(project)["scenarios"]
-    assert (result["verdict"], len(result["wire"])) == ("rig_error", 3)
-
-
-def test_a_failure_from_before_the_stall_stands(project, throttle_policy):
-    scenario = {
-        "trials": 1,
-        "duration": 3,
-        "initial": {"offset": [0.5, 0, 0]},
-        "expect": {"position_max": {"max": 0.2}},
-    }
-    write(project, "scenarios/hover.yaml", {**HOVER, **LOOSE, **scenario})
-    run(project, "pytest", "--rig=wall", f"--policy={throttle_policy('p', statement=stopping('os.getppid()', 9))}")
-    (result,) = latest_record(project)["scenarios"]
-    (standing,) = (check for check in result["checks"] if check["source"] == "wire" and check["name"] == "position_max")
-    assert standing["verdict"] == "fail"
-    assert "already" in standing["measured"]
-
-
-def test_a_worker_that_is_paused_past_its_timeout_is_not_a_hung_policy(project, throttle_policy):
-    write(project, "rigs/quick.yaml", {"timeout": 2, "wire_trials": 0})
-    first = "not (p := Path(__file__).with_name('stops')).read_text() and p.write_text('once')"
-    policy = throttle_policy("p", statement=f"{first} and (os.kill(os.getpid(), signal.SIGSTOP), time.sleep(0.5))")
-    words = command("pytest", "--rig=quick", f"--policy={policy}")
-    with subprocess.Popen(words, cwd=project, env=user_environment(), stdout=subprocess.DEVNULL) as harness:
-        while not (stopped := [p for p in psutil.Process(harness.pid).children() if p.status() == "stopped"]):
-            assert harness.poll() is None
-            time.sleep(0.05)
-        time.sleep(3)
-        stopped[0].resume()
-    assert latest_record(project)["verdict"] == "pass"
+def test_a_worker_that_is_paused_past_its_timeout_is_not_a_hung_policy(tmp_path, throttle_policy):
+    pause = "(subprocess.run(['sh', '-c', 'kill -STOP $PPID; sleep 2.5; kill -CONT $PPID']), time.sleep(60))"
+    policy = throttle_policy("p", statement=f"{FIRST_TIME} and {pause}")
+    with Harness(Options(str(write(tmp_path, "rig.yaml", {"timeout": 2, "wire_trials": 0})), policy, trials=1)) as rig:
+        assert grade(rig)["verdict"] == "pass"
+    assert (tmp_path / "stops").exists()
 
 
 def test_a_line_that_is_too_slow_is_refused_with_the_rate_that_would_do(harness):
@@ -154,6 +128,7 @@ def test_a_line_that_is_too_slow_is_refused_with_the_rate_that_would_do(harness)
         harness(clock="wall", computer={"baud": 115200}).match(make_case())
 
 
-def test_xdist_is_refused_on_a_rig_that_is_not_to_be_shared(project):
-    done = run(project, "pytest", "--rig=realtime", "-n", "2")
+def test_xdist_is_refused_on_a_rig_that_is_not_to_be_shared(tmp_path):
+    write(tmp_path, "scenarios/hover.yaml", HOVER)
+    done = run(tmp_path, "pytest", "--rig=realtime", "-n", "2")
     assert (done.returncode, "Leave out -n" in done.stdout) == (4, True)

@@ -17,6 +17,7 @@ from hil.devices.autopilots.parameter_files import Parameters, number_text
 from hil.devices.autopilots.signals import Rates, Sample
 from hil.link.framing import Message
 from hil.link.ports import LinkError
+from hil.link.protocol import harness_heartbeat
 from hil.maths.frames import swap_enu_ned
 from hil.maths.vector import ZERO, Vec3
 from hil.spec.errors import RigError
@@ -32,7 +33,7 @@ _LONGEST_ANSWER = 10.0  # s
 _LONGEST_LIST = 120.0  # s
 _STATUS_EVERY = 0.1  # s
 _RECENT = 5.0  # s
-_READS_AT_ONCE = 10
+_READS_AT_ONCE, _MOST_READS = 10, 1000
 _MOST_NAMED = 12
 _FORCE = 21196  # as an argument of a command to disarm
 _COMPLAINT = re.compile(r"preflight|pre-?arm|arm(ing)?( denied)?:|denied|failed|config error", re.IGNORECASE)
@@ -135,7 +136,7 @@ class Autopilot(ABC):
         link.listen()
         if link.time >= self._beat_at:
             self._beat_at = link.time + (_ASK_AGAIN if link.latest else _STATUS_EVERY)
-            link.send(messages.heartbeat())
+            link.send(harness_heartbeat())
         # Its own heartbeats come once a second, which could hide a failsafe for that long.
         if self.told_to_arm and link.time >= self._status_at:
             self._status_at = link.time + _STATUS_EVERY
@@ -238,7 +239,7 @@ class Autopilot(ABC):
         while len(listed) > count and missing() and link.time < deadline:
             count = len(listed)
             yield from self.pause(_ASK_AGAIN)
-        if link.time < deadline:
+        if link.time < deadline and len(missing()) <= _MOST_READS:
             yield from self._read_each(missing)
         if lost := missing():
             raise LinkError(f"{len(lost)} of {self.name}'s parameters never arrived. Check the link")

@@ -1,15 +1,18 @@
 """An autopilot's MAVLink link, and what has been heard on it."""
 
+import math
 import struct
 
 from pymavlink.dialects.v20 import common as mavlink
 
 from hil.devices.autopilots import messages
-from hil.link.framing import HARNESS, Framer, Message
+from hil.link.framing import HARNESS, Framer, Message, is_for, sender_of
 from hil.link.ports import Port
 
-_MOST_TEXTS = 2000
-_VALUE = slice(10, 14)  # of a PARAM_VALUE's frame
+_MOST_TEXTS, _LONGEST_TEXT = 2000, 1000
+_MOST_DATAGRAMS = 1000  # at one go, so that a flood cannot hold up the loop
+_PAYLOAD = slice(10, -2)  # of a frame
+_ESTIMATES = {"LOCAL_POSITION_NED": ("x", "y", "z"), "ATTITUDE": ("roll", "yaw")}
 
 
 class GroundStation:
@@ -37,24 +40,27 @@ class GroundStation:
 
     def listen(self, wait: float = 0.0) -> None:
         """Takes in all that has come, or waits for something to."""
-        while data := self.port.read(wait):
+        for _ in range(_MOST_DATAGRAMS if self.port.kind == "UDP" else 1):  # a stream gives all that it has at once
+            if not (data := self.port.read(wait)):
+                return
             self.bytes_heard += len(data)
             for message in self._framer.unpack(data):
                 self.hear(message)
-            if self.port.kind != "UDP":  # a stream gives all that it has at once
-                return
             wait = 0.0
 
     def hear(self, message: Message) -> None:
-        kind, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
+        kind, sender = message.get_type(), sender_of(message)
         if self.address == (0, 0) and kind == "HEARTBEAT" and message.autopilot != mavlink.MAV_AUTOPILOT_INVALID:
             self.address = sender
         if kind == "STATUSTEXT" and self.address in (sender, (0, 0)):
             self._hear_text(message)
-        if sender != self.address:
+        # Before it has an address, a sender of (0, 0) would match.
+        if sender != self.address or sender == (0, 0):
+            return
+        if not all(math.isfinite(getattr(message, part)) for part in _ESTIMATES.get(kind, ())):
             return
         self.latest[kind] = message
-        if kind == "COMMAND_ACK":
+        if kind == "COMMAND_ACK" and is_for(message, HARNESS) and message.result != mavlink.MAV_RESULT_IN_PROGRESS:
             self.results[message.command] = message.result
         elif kind == "PING" and message.target_system == HARNESS[0]:
             self.pings_answered = message.seq
@@ -64,7 +70,7 @@ class GroundStation:
     def _hear_text(self, message: Message) -> None:
         if message.chunk_seq and self.texts:
             time, beginning = self.texts[-1]
-            self.texts[-1] = time, beginning + message.text.rstrip("\t")
+            self.texts[-1] = time, (beginning + message.text.rstrip("\t"))[:_LONGEST_TEXT]
         else:
             self.texts.append((self.time, message.text.rstrip("\t")))
             del self.texts[_MOST_TEXTS // 2 : -_MOST_TEXTS // 2]
@@ -73,7 +79,7 @@ class GroundStation:
         value = message.param_value
         if self._integers_as_bytes and message.param_type != mavlink.MAV_PARAM_TYPE_REAL32:
             # From the frame, because some integers are NaNs as floats, and those do not survive.
-            (value,) = struct.unpack("<i", message.get_msgbuf()[_VALUE])
+            (value,) = struct.unpack_from("<i", message.get_msgbuf()[_PAYLOAD].ljust(4, b"\0"))
         self.parameters[message.param_id], self.parameter_types[message.param_id] = value, message.param_type
         if message.param_index < message.param_count:
             self.parameters_listed.add(message.param_index)

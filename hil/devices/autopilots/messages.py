@@ -26,11 +26,6 @@ def microseconds(time: float) -> int:
     return round(time * 1e6)
 
 
-def heartbeat() -> Message:
-    """As a ground station, or PX4 keeps its reasons for a refusal to itself."""
-    return mavlink.MAVLink_heartbeat_message(mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0, 3)
-
-
 def command(to: Address, number: int, *arguments: float) -> Message:
     return mavlink.MAVLink_command_long_message(*to, number, 0, *arguments, *[0.0] * (7 - len(arguments)))
 

@@ -11,9 +11,10 @@ from hil.spec.errors import InputError, Place, shown
 
 SUFFIXES = (".params", ".param", ".parm")
 _NAME = re.compile(r"[A-Z][A-Z0-9_]{0,15}")
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _AUTOPILOT = "1"  # its component, beside which QGroundControl also saves a gimbal's or a camera's
 _LARGEST = 3.4e38
+_SHOWN = 60  # characters, in a message
 
 
 class Parameter(NamedTuple):
@@ -28,9 +29,13 @@ def parameters_of(entries: Iterable[tuple[str, object, Place]]) -> Parameters:
     found: Parameters = {}
     for written, text, place in entries:
         if not _NAME.fullmatch(name := written.upper()):
-            raise InputError(f"'{written}' is not a parameter's name: up to 16 letters, digits and underscores.", place)
+            raise InputError(
+                f"'{written[:_SHOWN]}' is not a parameter's name: up to 16 letters, digits and underscores.", place
+            )
         if not (_NUMBER.fullmatch(str(text)) and math.fabs(value := float(str(text))) < _LARGEST):
-            raise InputError(f"{name} is '{text}'. Give a number, with a decimal point and no unit.", place)
+            raise InputError(
+                f"{name} is '{str(text)[:_SHOWN]}'. Give a number, with a decimal point and no unit.", place
+            )
         if (earlier := found.setdefault(name, Parameter(value, place))).value != value:
             raise InputError(f"{name} is already {earlier.value:g} at {earlier.place}. Keep one of the two.", place)
     return found
@@ -38,8 +43,10 @@ def parameters_of(entries: Iterable[tuple[str, object, Place]]) -> Parameters:
 
 def _entries(file: Path, named_at: Place | None) -> Iterable[tuple[str, str, Place]]:
     for number, line in enumerate(read_text(file, named_at).splitlines(), start=1):
-        fields = re.findall(r"[^\s,;=\"]+", line.partition("#")[0])
-        if len(fields) == 5 and fields[0].isdecimal() and fields[1].isdecimal():
+        content = line.partition("#")[0]
+        fields = re.findall(r"[^\s,;=\"]+", content)
+        # A lone comma among five columns is a decimal one among four.
+        if len(fields) == 5 and fields[0].isdecimal() and fields[1].isdecimal() and content.count(",") != 1:
             if fields[1] != _AUTOPILOT:
                 continue
             fields = fields[2:4]
@@ -47,7 +54,7 @@ def _entries(file: Path, named_at: Place | None) -> Iterable[tuple[str, str, Pla
             yield fields[0], fields[1], Place(file, number)
         elif fields:
             raise InputError(
-                f"cannot read '{line.strip()[:60]}'. Write NAME,VALUE with a decimal point, or QGroundControl's five "
+                f"cannot read '{line.strip()[:_SHOWN]}'. Write NAME,VALUE with a decimal point, or QGroundControl's five "
                 "columns, or start the line with #.",
                 Place(file, number),
             )

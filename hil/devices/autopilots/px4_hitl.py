@@ -16,6 +16,7 @@ from hil.devices.autopilots.px4 import Px4
 from hil.devices.autopilots.signals import Sample
 from hil.link.framing import Message
 from hil.link.ports import POLL, LinkError
+from hil.link.protocol import harness_heartbeat
 from hil.spec.errors import RigError
 
 OUTPUT_RATE = 200.0  # Hz, at which PX4 streams its motor commands
@@ -44,7 +45,7 @@ class Px4Hitl(Px4):
             nonlocal ask_at
             if time.monotonic() >= ask_at:
                 ask_at = time.monotonic() + 1.0
-                self.link.send(messages.heartbeat(), message())
+                self.link.send(harness_heartbeat(), message())
             self.link.listen(POLL)
             return answered()
 
@@ -59,7 +60,7 @@ class Px4Hitl(Px4):
         """Until this has passed, the board is sent nothing that a real vehicle would act on."""
         link = self.link
         link.port.read(0.0)  # what was waiting may be from before a reboot
-        self._ask(messages.heartbeat, lambda: "HEARTBEAT" in link.latest, self._no_heartbeat)
+        self._ask(harness_heartbeat, lambda: "HEARTBEAT" in link.latest, self._no_heartbeat)
         self._check_family()
         if not _in_hil_mode(link.latest["HEARTBEAT"].base_mode):
             raise RigError(f"{_REFUSING}: PX4's heartbeat does not say HIL mode. Set SYS_HITL to 1 and reboot it")
