@@ -58,11 +58,6 @@ def file(name, content, argument=None):
     return make
 
 
-def corrupt_export(folder):
-    pytest.importorskip("torch", reason="reading a torch export needs torch")
-    return file("p.pt2", "not an archive")(folder)
-
-
 def without_manifest(folder):
     onnx_policy(folder, "p").with_suffix(".yaml").unlink()
     return "p.onnx"
@@ -79,7 +74,6 @@ def without_weights(folder):
 BAD = {
     "absent": (lambda folder: "p.onnx", r"no file .*p.onnx. Check the path"),
     "corrupt_onnx": (file("p.onnx", "not a model"), r"p.onnx is not a readable ONNX model .* Export it again"),
-    "corrupt_export": (corrupt_export, r"p.pt2 could not be loaded .* Export it again"),
     "lost_weights": (without_weights, r"p.onnx is not a readable ONNX model .*lost.bin"),
     "no_manifest": (without_manifest, r"p.onnx has no manifest. Describe .*p.yaml"),
     "syntax": (file("p.py", "x = 1\ndef (", "p.py:f"), r"p.py:2: importing p.py failed with SyntaxError"),
@@ -147,7 +141,7 @@ def tested(project):
 @pytest.mark.parametrize("name", BAD)
 def test_one_message_from_hil_check_and_from_pytest(name, checked, tested):
     if name not in checked:
-        pytest.skip("making this policy needs onnx or torch")
+        pytest.skip("making this policy needs onnx")
     assert re.search(BAD[name][1], checked[name])
     result, record = tested
     messages = [error["message"] for error in record["errors"]]

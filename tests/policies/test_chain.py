@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import HOVER, fly, latest_record, make_case, make_match, run, write
+from policies.grading import graded, rig_without_wire
 from policies.linear import MANIFEST, WEIGHTS, python_policy
 
 TARGET = [0.3, -0.2, 1.7]
@@ -124,11 +125,11 @@ def test_previews_rates_and_shared_stages_over_the_wire(tmp_path):
         "fast": python_policy(tmp_path, "fast", rate="250 Hz"),
         "shared": policy_at("attitude to wrench", tmp_path),
     }
-    for name, policy in policies.items():
+    scenarios = graded(
         write(tmp_path, f"scenarios/{name}.yaml", {**HOVER, **RAMP, "trials": 1, "policy": policy})
-    result = run(tmp_path, "pytest", "scenarios")
-    assert result.returncode == 0, result.stdout
-    scenarios = {scenario["id"]: scenario for scenario in latest_record(tmp_path)["scenarios"]}
+        for name, policy in policies.items()
+    )
+    assert {scenario["verdict"] for scenario in scenarios.values()} == {"pass"}
     ticks = {name: scenario["wire"][0]["ticks"] for name, scenario in scenarios.items()}
     assert ticks == {"preview": 200, "slow": 80, "fast": 500, "shared": 200}
     for scenario in scenarios.values():
@@ -141,7 +142,8 @@ def test_scenarios_that_a_policy_does_not_fit_are_deselected_and_counted(vehicle
     write(tmp_path, "scenarios/quad.yaml", HOVER)
     write(tmp_path, "scenarios/tilting.yaml", {**HOVER, "vehicle": "omav"})
     write(tmp_path, "scenarios/drifting.yaml", {**HOVER, "track": "attitude"})
-    result = run(tmp_path, "pytest", "scenarios", f"--policy={python_policy(tmp_path, 'p', vehicles=vehicles)}")
+    policy = python_policy(tmp_path, "p", vehicles=vehicles)
+    result = run(tmp_path, "pytest", "scenarios", f"--policy={policy}", f"--rig={rig_without_wire(tmp_path)}")
     assert result.returncode == 0, result.stdout
     assert "1 passed, 2 deselected" in result.stdout
     unfit = latest_record(tmp_path)["unfit"]

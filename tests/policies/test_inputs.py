@@ -56,8 +56,8 @@ def test_vectors_in_every_frame(signal):
 @pytest.mark.parametrize("form", ATTITUDE_SIZES)
 def test_attitudes_against_every_frame(form):
     for signal, attitude in (("attitude", ATTITUDE), ("attitude_setpoint", AIM_ATTITUDE)):
-        for frame in ("world", "heading", "setpoint_heading", "ned"):
-            expected = FRAMES[frame].inv() * (attitude * FRD if frame == "ned" else attitude)
+        for frame in ("world", "heading", "setpoint_heading", "ned", "setpoint_ned"):
+            expected = FRAMES[frame].inv() * (attitude * FRD if "ned" in frame else attitude)
             assert_allclose(seen(signal, form, frame=frame), written_as(form, expected), atol=1e-9, err_msg=frame)
         assert_allclose(seen(signal, form, sign=-1), written_as(form, attitude.inv()), atol=1e-9)
 

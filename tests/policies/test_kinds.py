@@ -6,9 +6,11 @@ import warnings
 import numpy as np
 import pytest
 
-from helpers import HOVER, fly, latest_record, make_case, run, write
+from helpers import HOVER, fly, make_case, write
 from hil.control.fit import check_fit
 from hil.control.policy import find_controller
+from hil.spec.errors import InputError
+from policies.grading import graded
 from policies.linear import (
     INTEGRAL,
     INTEGRATE,
@@ -129,6 +131,14 @@ def test_torch_export(case, paths, tmp_path, memories, free_batch):
     np.testing.assert_allclose(path_of(case, policy), paths[memories > 0], atol=1e-4)
 
 
+def test_a_corrupt_torch_export_is_refused_with_no_traceback(case, tmp_path, capfd):
+    pytest.importorskip("torch", reason="reading a torch export needs torch")
+    write(tmp_path, "p.yaml", MANIFEST)
+    with pytest.raises(InputError, match=r"p.yaml:1: p.pt2 could not be loaded .* Export it again"):
+        path_of(case, write(tmp_path, "p.pt2", "not an archive"))
+    assert "Traceback" not in capfd.readouterr().err
+
+
 def test_onnx_from_the_torch_exporter(case, paths, tmp_path):
     np.testing.assert_allclose(path_of(case, torch_policy(tmp_path, 1, True, ".onnx")), paths[True], atol=1e-4)
 
@@ -166,7 +176,8 @@ def test_two_policies_each_import_their_own_neighbour(case, tmp_path):
     assert [policy.network(1)(np.ones((1, 12)))[0, 0] for policy in policies * 2] == [1, 2, 1, 2]
 
 
-def test_each_kind_passes_under_pytest_and_over_the_wire(tmp_path):
+def test_each_kind_passes_in_a_worker_and_over_the_wire(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     folder = tmp_path / "scenarios"
     onnx_policy(tmp_path, "p", onnx_model((1,), recurrent=True), **MEMORY)
     python_policy(tmp_path, "mine", INTEGRATE)
@@ -177,9 +188,8 @@ def test_each_kind_passes_under_pytest_and_over_the_wire(tmp_path):
     policies["torch"] = str(torch_policy(tmp_path / "torch", 1, True))
     for name, policy in policies.items():
         write(folder, f"{name}.yaml", {**HOVER, "duration": "1 s", "policy": policy})
-    result = run(tmp_path, "pytest", "scenarios")
-    assert result.returncode == 0, result.stdout
-    scenarios = latest_record(tmp_path)["scenarios"]
+    scenarios = graded(folder.glob("*.yaml")).values()
+    assert {scenario["verdict"] for scenario in scenarios} == {"pass"}
     assert [scenario["wire"][0]["ticks"] for scenario in scenarios] == [100] * len(policies)
     errors = [scenario["metrics"]["position_rms"]["policy"] for scenario in scenarios]
     assert max(errors) < 0.1

@@ -35,10 +35,10 @@ def test_a_commanded_position_gets_no_feed_forward_from_the_scenario():
 
 
 @pytest.mark.parametrize("form", COMMANDED_SIZES)
-@pytest.mark.parametrize("frame", ["world", "heading", "setpoint_heading", "ned"])
+@pytest.mark.parametrize("frame", ["world", "heading", "setpoint_heading", "ned", "setpoint_ned"])
 def test_attitudes(form, frame):
     wanted = ATTITUDE * AIM_ATTITUDE
-    action = written_as(form, FRAMES[frame].inv() * (wanted * FRD if frame == "ned" else wanted))
+    action = written_as(form, FRAMES[frame].inv() * (wanted * FRD if "ned" in frame else wanted))
     action *= 3 if len(action) == 4 else 1  # a network's quaternion is not of unit length
     setpoint = demand_of(action, "attitude", frame=frame, **{"as": form}).setpoint
     assert_allclose(setpoint.attitude.shortest(), quaternion(wanted).shortest(), atol=1e-9)
