@@ -21,7 +21,7 @@ MAX_VALUES = 100_000
 MAX_EXTENDED = 64
 _CHARACTERS_TO_A_VALUE = 100  # so that aliases cannot multiply a long text either
 _EMPTY = ("", "~", "null", "Null", "NULL")
-_OWN_NAMES = ("controllers", "expect", "parameters", "vary", "for_each")  # sections whose keys keep their case
+_OWN_NAMES = ("controllers", "expect", "parameters", "for_each")  # sections whose keys keep their case
 
 # What word processors and web pages put in place of YAML's own characters.
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
@@ -81,14 +81,10 @@ def _key(typed: str, parent: str | int | None) -> str:
     return typed if parent in _OWN_NAMES else typed.lower()
 
 
-def _digits_touch(before: Any, after: Any) -> bool:
-    """Whether only a comma stands between two values' digits, as in 1,5."""
-    return (
-        all(isinstance(event, events.ScalarEvent) and not event.style for event in (before, after))
-        and after.start_mark.index == before.end_mark.index + 1
-        and before.value[-1:].isdecimal()
-        and after.value[:1].isdecimal()
-    )
+def _touch(before: Any, after: Any) -> bool:
+    """Whether only a comma stands between two unquoted values."""
+    plain = all(isinstance(event, events.ScalarEvent) and not event.style for event in (before, after))
+    return plain and after.start_mark.index == before.end_mark.index + 1
 
 
 class _Anchored(NamedTuple):
@@ -175,11 +171,11 @@ class _Builder:
 
     def items(self, depth: int) -> Items:
         items, last = Items(), None
-        runs: list[list[Any]] = []  # of entries with only a comma between their digits
+        runs: list[list[Any]] = []  # of entries with no space between them
         while not isinstance(event := self.next(), events.SequenceEndEvent):
             items.append(self.build(event, depth + 1))
             items.places.append(self.place(event))
-            if not _digits_touch(last, event):
+            if not _touch(last, event):
                 runs.append([])
             runs[-1].append(last := event)
         for first, second in (run for run in runs if len(run) == 2 and len(runs) > 1):
@@ -189,15 +185,16 @@ class _Builder:
         return items
 
     def section(self, start: Any, depth: int, parent: str | None) -> Section:
-        section, last = Section(self.place(start)), None
+        section = Section(self.place(start))
+        last: Any = None
         while not isinstance(event := self.next(), events.MappingEndEvent):
             typed, place = self.build(event, depth + 1), self.place(event)
             if not isinstance(typed, str):
                 raise InputError("a key must be plain text. Check the braces and colons.", place)
             key, value_event = _key(typed, parent), self.next()
             value = self.build(value_event, depth + 1, key)
-            if value is None and _digits_touch(last, event):  # YAML splits {mass: 1,5 kg} at the comma
-                section[next(reversed(section))] += f",{typed}"
+            if value is None and _touch(last, event) and re.match(r"\d,\d", f"{last.value[-1:]},{typed}"):
+                section[next(reversed(section))] += f",{typed}"  # YAML splits {mass: 1,5 kg} at the comma
                 last = event
                 continue
             if key in section:
@@ -234,6 +231,8 @@ def _syntax_error(error: Exception, text: str, file: Path) -> InputError:
     remedy = "Check the indentation, brackets and quotes."
     if "\\t" in problem:
         remedy = "Use spaces, not tabs."
+    elif "`" in problem:
+        remedy = "Remove Markdown's ``` lines."
     elif "escape" in problem:
         remedy = "Put text with backslashes in single quotes."
     elif "mapping values" in problem:

@@ -54,7 +54,7 @@ _NUMBER = r"[-+\u2010-\u2014\u2212]?(\d+([.,]\d*)?|\.\d+)([eE][-+\u2212]?\d+)?"
 _BETWEEN = r"[\s*·⋅^.-]*"  # the parts of a unit
 _LOOKALIKES = {"2": "²", "3": "³", "µ": "\u03bc", "Ω": "\u2126"}
 _BOUNDS = {"ge": "minimum", "le": "maximum", "min_length": "minItems", "max_length": "maxItems"}
-_TEXT: Schema = {"type": ["string", "number", "boolean"]}
+_TEXT: Schema = {"type": ["string", "number"]}
 
 
 def _any_case(words: Iterable[str]) -> str:
@@ -138,7 +138,7 @@ class _Writer:
     def shared(self, name: str, schema: Schema) -> Schema:
         name = name.replace(" ", "_")
         self.definitions[name] = schema
-        return {"allOf": [{"$ref": f"#/definitions/{name}"}]}
+        return {"type": schema["type"], "allOf": [{"$ref": f"#/definitions/{name}"}]}
 
     def units(self, kind: str) -> list[str]:
         return [name for name in (*UNITS[kind], *self.scales.get(kind, {})) if name]
@@ -149,7 +149,8 @@ class _Writer:
         wanted = f"a number with one of: {', '.join(units)}" if units else "a bare number"
         schema = _or_text("number", rf"({term}(\s+\+\s+|$))+", wanted)
         if kind == "angle":
-            schema |= {"minimum": 0, "maximum": 0, "errorMessage": "An angle needs its unit, as in 30 deg."}
+            with_unit = {"type": "string", "errorMessage": "An angle needs its unit, as in 30 deg."}
+            schema |= {"if": {"not": {"const": 0}}, "then": with_unit}
         low = {"exclusiveMinimum": 0} if quantity.positive else {"minimum": quantity.low}
         limits = {word: limit for word, limit in (low | {"maximum": quantity.high}).items() if abs(limit) < LARGEST}
         return self.shared(kind, schema) | limits

@@ -61,7 +61,6 @@ def distribution(scenario: Scenario, path: str, written: Any, scales: Scales) ->
         raise ValueError("this is not a single number. For a vector, name a part, as in 'payload.offset.x'.")
     quantity = nominal.quantity
     shape, values = next(iter(written.items())) if isinstance(written, dict) and len(written) == 1 else ("", [])
-    shape = shape.lower()
     if not isinstance(values, list) or not (
         len(values) == 2 if shape in ("uniform", "normal") else shape == "choice" and values
     ):

@@ -9,7 +9,10 @@ from helpers import NO_NOISE, NO_VARIATION, make_case, make_match
 from hil.kernel.block import Block
 from hil.maths.tree import map_leaves, rebuild
 from hil.run.batch import simulate
+from hil.spec import document
 from hil.spec.airframe import command_range
+from hil.spec.model import validate
+from hil.spec.vehicle import Vehicle
 
 HIGH = [{"at": 0, "position": [0, 0, 50]}]  # clear of ground effect
 X500_HOVER = (2.064 * 9.81 / (4 * 8.54858e-6)) ** 0.5
@@ -29,9 +32,10 @@ def merged(base, *others):
 def exact_case(*vehicle_changes, **scenario):
     """No variation, noise or delay unless a change brings it back. The controllers are told every change."""
     actual = merged(_EXACT, *vehicle_changes)
-    of_controllers = {"control_rate": actual.pop("control_rate")} if "control_rate" in actual else {}
+    of_controllers = {key: actual.pop(key) for key in ("control_rate", "controllers") if key in actual}
     case = make_case(**{"setpoint": HIGH, "bounds": {"distance": 1000}, "actual": actual, **scenario})
-    return replace(case, vehicle=case.scenario.actual.model_copy(update=of_controllers))
+    told = document.from_python(actual | of_controllers, case.place())
+    return replace(case, vehicle=validate(Vehicle, document.merged(case.vehicle_written, told), case.vehicle.scales()))
 
 
 class Script:
