@@ -1,5 +1,7 @@
 """The `hil` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import importlib.util
 import sys
 from enum import StrEnum
@@ -8,9 +10,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from hil import __version__
 from hil.cli import campaigns, decisions, emulate, explorations, identify, likeness, logs
 from hil.cli.options import AsJson, Baseline, Policy, Scenario, Seed, Vehicle
 from hil.spec.errors import InputError, RigError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 app = typer.Typer(
     help="Grade flight controllers against a baseline. To run scenarios: pytest scenarios/ --rig=sim",
@@ -26,6 +31,19 @@ app.add_typer(explorations.app)
 app.add_typer(campaigns.app)
 app.add_typer(logs.app)
 app.add_typer(likeness.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hil {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print it and exit.")] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -250,8 +268,14 @@ def reproduce(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Looking through them, also at exit, took a fifth of a short command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    group = typer.main.get_group(app)
+    for command in group.commands.values():  # which would otherwise be cut off at the end of the line
+        command.short_help = (command.help or "").partition("\n\n")[0]
     try:
-        app(prog_name="hil")
+        group(prog_name="hil")
     except (InputError, RigError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,15 @@ def _sealed(name: str, content: bytes) -> bytes:
     return hashlib.sha256(name.encode() + content).digest() + content
 
 
+def first_run_notice() -> str:
+    """For the one caller that finds the cache new, and otherwise empty."""
+    try:
+        _folder().mkdir(0o700, parents=True)
+    except (OSError, RuntimeError):
+        return ""
+    return f"hil: this first run compiles its equations, which takes a few seconds. They are kept in {_folder()}."
+
+
 def cached(key: str, build: Callable[[], bytes]) -> bytes:
     """`key` must hold everything that the result depends on."""
     name = hashlib.sha256(key.encode()).hexdigest()
@@ -26,6 +36,8 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
         stored = (_folder() / name).read_bytes()
         if stored == _sealed(name, stored[_DIGEST:]):  # damaged code would run, and give wrong numbers
             return stored[_DIGEST:]
+    if notice := first_run_notice():
+        print(notice, file=sys.stderr)
     content = build()
     with suppress(OSError, RuntimeError):
         _store(_folder(), name, _sealed(name, content))

@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from hil.kernel.cache import first_run_notice
 from hil.records.run import RunRecord
 from hil.report import junit, summary, terminal
 from hil.run.chunks import Progress
@@ -161,14 +162,23 @@ class Session:
             items[:] = [item for item in items if item not in set(dropped)]
             self._config.hook.pytest_deselected(items=dropped)
 
+    @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._expected = [item.nodeid for item in session.items if _is_ours(item)]
         if self._expected and self._recording:
             self._record.data["unfit"] = self._unfit
+        self._announce_compiling()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         self._expected = list(ids)
+        self._announce_compiling()
+
+    def _announce_compiling(self) -> None:
+        """Said where it happens, it would be captured."""
+        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        if reporter and self._recording and self._expected and (notice := first_run_notice()):
+            reporter.write_line(notice)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

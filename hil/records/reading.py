@@ -116,9 +116,9 @@ def record_file(path: Path) -> Path:
     return path / RECORD if path.is_dir() else path
 
 
-def read_record(path: Path) -> Entry:
+def read_record(path: Path | str) -> Entry:
     """`path` is a run's folder or its run.json."""
-    file = record_file(path)
+    file = record_file(Path(path))
     try:
         run = from_json(file.read_bytes().removeprefix(BOM_UTF8), allow_inf_nan=False)
         version = run["format"] if isinstance(run, dict) and "format" in run else None

@@ -97,6 +97,11 @@ class Harness:
         except WorkerLost as lost:
             raise InputError(f"{getattr(match, side).name} {lost}. Fix it.") from None
 
+    def fly_one(self, match: Match, side: Role, trial: int) -> Flight:
+        if side not in SIDES or trial < 0:
+            raise ValueError(f"side is 'policy' or 'baseline' and trials count from 0, not {side!r} and {trial}")
+        return self.fly(match, side, range(trial, trial + 1)).trial(0)
+
     def measure(self, match: Match, flight: Flight, trials: range) -> Measured:
         return self.workers.submit(jobs.measure, match.case, flight, np.array(trials)).result()
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,23 @@ def scenario_files(folder: Path) -> list[Path]:
 
 def read_cases(file: Path, vehicle: str | None = None) -> list[Case]:
     return cases_of(document.load(file), file, scenario_id(file), vehicle)
+
+
+def changed_case(
+    scenario: str | Path | Mapping[str, Any], changes: Mapping[str, Any], place: Place, name: str, vehicle: str | None
+) -> Case:
+    """From Python code at `place`: a file relative to it, or a dict that is given the id `name`."""
+    if isinstance(scenario, Mapping):
+        file, written = place.file, document.from_python(scenario, place)
+    else:
+        # The id seeds the draws, so a file keeps its own under any changes, and variants stay paired.
+        file = place.file.parent / scenario
+        name, written = scenario_id(file), document.load(file, place)
+    written = document.merged(written, document.from_python(changes, place)) if changes else written
+    case, *others = cases_of(written, file, name, vehicle)
+    if others:
+        raise InputError("this is several scenarios. Pass for_each=None, and one of its values at a time.", place)
+    return case
 
 
 def cases_of(written: Section, file: Path, base_id: str, vehicle: str | None = None) -> list[Case]:
