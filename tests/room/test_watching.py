@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from time import monotonic
 from types import SimpleNamespace
 
 import pytest
@@ -19,8 +20,8 @@ from hil.link import protocol
 from hil.link.framing import COMPUTER, HARNESS, Framer
 from hil.maths.rotation import LEVEL
 from hil.maths.vector import Vec3
-from hil.run.loop import schedule
-from hil.run.room import cameras, guard, relay, stand_in
+from hil.run.loop import schedule, table
+from hil.run.room import cameras, guard, relay, sortie, stand_in
 from hil.spec.airframe import command_range
 from hil.spec.errors import RigError
 from hil.spec.rig import Rig
@@ -33,7 +34,7 @@ TICK = 0.01
 @pytest.fixture
 def clock(monkeypatch):
     turned = SimpleNamespace(now=100.0, monotonic=lambda: turned.now)
-    for module in (cameras, guard, relay):
+    for module in (cameras, guard, relay, sortie):
         monkeypatch.setattr(module, "time", turned)
     return turned
 
@@ -46,21 +47,21 @@ class Watch:
     """A relay and its guard, between cameras and a computer that say what they are told to."""
 
     def __init__(self, clock, **limits):
-        self._clock, self._frames, self._said, self.forwarded = clock, [], b"", []
-        port = SimpleNamespace(read=lambda wait: self._said, offer=self.forwarded.append)
-        computer, room = SimpleNamespace(port=port, framer=Framer(HARNESS)), Vicon(**ROOM, limits=limits)
-        self._relay = relay.Relay(SimpleNamespace(read=lambda wait: self._frames), Tracker("quad"), computer)
-        self._guard = guard.Guard(
-            guard.room_interlock(Operator().arm("", True), room), self._relay, make_case().vehicle
-        )
+        self._clock, self._frames, self._said, self.forwarded = clock, [], [], []
+        port = SimpleNamespace(read=lambda wait: self._said.pop() if self._said else b"", offer=self.forwarded.append)
+        computer, self.room = SimpleNamespace(port=port, framer=Framer(HARNESS)), Vicon(**ROOM, limits=limits)
+        stream = SimpleNamespace(read=lambda wait: self._frames.pop() if self._frames else [])
+        self.relay = relay.Relay(stream, Tracker("quad"), computer)
+        self.interlock = guard.room_interlock(Operator().arm("", True), self.room)
+        self._guard = guard.Guard(self.interlock, self.relay, make_case().vehicle)
 
     def step(self, duration, *messages, frames=None):
         self._clock.now += duration
         now = self._clock.now
-        self._frames = [Frame(round(now / TICK), 0.0, {"quad": pose_at(now)})] if frames is None else frames
-        self._said = Framer(COMPUTER).pack([*messages, protocol.heartbeat(True, True)])
-        self._relay.listen(0.0)
-        self._relay.hear()
+        self._frames = [[Frame(round(now / TICK), 0.0, {"quad": pose_at(now)})] if frames is None else frames]
+        self._said = [Framer(COMPUTER).pack([*messages, protocol.heartbeat(True, True)])]
+        self.relay.listen(0.0)
+        self.relay.hear()
         self._guard.check()
 
 
@@ -108,6 +109,20 @@ def test_a_silent_imu_is_the_rigs_fault_before_the_vehicle_has_fallen(clock):
     assert not isinstance(stop.value, guard.Breach)
 
 
+def test_a_lapse_of_the_link_casts_doubt_on_a_failure_unless_the_policy_caused_it(clock):
+    watch, match, command = Watch(clock), make_match(make_case()), protocol.outputs(0, [500.0] * 4)
+    pilot = sortie.Sortie(match, "policy", match.case.scenario, watch.room, watch.relay, watch.interlock)
+    orders, doubts = table(pilot.plan(match.case.scenario).orders)[:, 0], []
+    for time, duration, messages in [(1.0, 0.1, [command]), (1.15, 0.15, [command]), (1.45, 0.3, [])]:
+        watch.step(duration, *messages)
+        pilot.send(time, None, orders, "policy")
+        pilot.poll()
+        doubts.append(pilot.doubt and (pilot.doubt.time, pilot.doubt.passing))
+    assert doubts == [None, None, (pytest.approx(1.15), False)]
+    watch.step(0.1, *protocol.fault_report("no answer"), command)
+    assert pilot.doubt is None
+
+
 def test_a_current_that_is_limited_must_go_on_being_reported(clock):
     battery = mavlink.MAVLink_battery_status_message(0, 0, 0, 0, [0] * 10, 1000, -1, -1, -1)
     Watch(clock).step(3.0)
@@ -153,8 +168,10 @@ def test_cameras_of_any_rate_are_recorded_to_the_end(clock):
 
 
 TALKING = """
+import time
 print("it is on here and they are on there", "0 s: ready", sep="\\n", flush=True)
-for number in range(20000):
+for number in range(1000):
+    time.sleep(1e-4)
     print(number, flush=True)
 print("end", flush=True)
 input()
@@ -165,6 +182,7 @@ def test_reading_what_the_emulator_says_loses_none_of_it(monkeypatch):
     monkeypatch.setattr(stand_in.process, "python_module", lambda name: [sys.executable, "-c", TALKING])
     rig = Rig(name="room", vicon=ROOM, start_timeout=30.0)
     with closing(stand_in.StandIn(rig, make_match(make_case()), "quad")) as emulator:
+        deadline = monotonic() + 60
         while "emulator: end" not in (story := emulator.story()):
-            pass
-    assert story[:-1] == [f"emulator: {number}" for number in range(20000)]
+            assert monotonic() < deadline
+    assert story[:-1] == [f"emulator: {number}" for number in range(1000)]

@@ -27,7 +27,7 @@ class Relay:
         self.pilot: int | None = None  # as in protocol.MODES, and one more for the descent
         self.commands: list[float] = []
         self.current: float | None = None
-        self.heard_at = self.heartbeat_at = self.current_at = -math.inf
+        self.heard_at = self.heartbeat_at = self.commanded_at = self.current_at = -math.inf
         self.idle_heartbeats = 0  # since its last command, once it has given one
         self.messages: list[str] = []
 
@@ -59,7 +59,7 @@ class Relay:
     def _take(self, message: Message) -> None:
         kind, self.heard_at = message.get_type(), time.monotonic()
         if kind == "ACTUATOR_OUTPUT_STATUS":
-            self.commands, self.idle_heartbeats = message.actuator, 0
+            self.commands, self.commanded_at, self.idle_heartbeats = message.actuator, self.heard_at, 0
         elif is_heartbeat(message):
             self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
             self.motors_emulated = bool(message.base_mode & mavlink.MAV_MODE_FLAG_HIL_ENABLED)

@@ -26,6 +26,7 @@ from hil.run.match import Match
 from hil.run.room.conditions import MARGIN
 from hil.run.room.guard import Breach, Guard, tilt_of
 from hil.run.room.relay import Relay
+from hil.run.station import Upset
 from hil.spec.airframe import command_range
 from hil.spec.conditions import Role
 from hil.spec.errors import RigError
@@ -40,6 +41,7 @@ _SHORTEST_MOVE, _SETTLING = 0.5, 1.0  # s
 _CLEAR, _FLARE = 0.5, 0.15  # m above its stance: where it may start to travel, and where the descent takes over
 _REPEAT = 0.1  # s between repeats of mode and setpoint, since a radio loses some
 _OBEYS_WITHIN = 0.35  # s
+_LAPSE = 0.2  # s with no command, which is longer than the computer lets a policy take
 _LONGEST_DESCENT = 20.0  # s
 _ON_FLOOR = 0.08  # m above its stance
 _GROUNDED_FOR = 2.0  # s after which the harness stops the motors of a vehicle that has not done so itself
@@ -76,6 +78,8 @@ class Sortie:
         self._obeyed_at = 0.0
         self._commanded = self.interrupted = False
         self.alarm = ""
+        self._time = 0.0  # of the scenario
+        self._lapse: Upset | None = None
 
     def _interrupt(self, *_: object) -> None:
         if self.interrupted:
@@ -165,17 +169,26 @@ class Sortie:
             raise RigError(f"the baseline could not take off: {error}") from None
 
     def send(self, time: float, measurements: Block[Measurements], orders: np.ndarray, role: Role) -> None:
+        self._time = time
         self._guide(orders, role if self._side == "policy" else "baseline")
 
     def poll(self) -> Block[Command]:
         self._relay.listen(0.0)
         self._relay.hear()
+        if not self._lapse and (silence := time.monotonic() - self._relay.commanded_at) > _LAPSE:
+            cause = f"no command came from the flight computer for over {_LAPSE:g} s: check its link and its IMU"
+            self._lapse = Upset(max(self._time - silence, 0.0), cause)
         try:
             self._check()
         except Breach as breach:
             raise PilotFault(str(breach)) from None
         self._command.data[0, :, 0] = self._relay.commands[: self._command.rows] or 0.0
         return self._command
+
+    @property
+    def doubt(self) -> Upset | None:
+        """A lapse may have kept poses from the policy, or commands from the motors. Its own fault explains one."""
+        return None if self._relay.fault else self._lapse
 
     def _must_cut(self) -> str:
         """Only on the word of a good pose: motors are never cut blind."""

@@ -214,6 +214,7 @@ class RoomStation:
                 raise KeyboardInterrupt from None
             raise RigError("; ".join([str(error), *relay.messages])) from None
         (upset, doubt), end = cameras.blindness(), float(flight.end_time[0])
+        doubt = min(filter(None, [doubt, pilot.doubt]), default=None)
         if flight.ending[0] == Ending.CUT_SHORT:
             upset = Upset(min(end, (upset or doubt or Upset(end, "")).time), flight.fault, passing=not interlock.cause)
         elif interlock.cause and not flight.crashed[0]:
