@@ -17,7 +17,9 @@ from hil.grade.measurements import Measured
 from hil.spec.errors import RigError
 from hil.spec.rig import Rig
 
-_FIRST_ANSWER = 5.0  # s, for the scheduler and then for a first worker
+# Left to itself, Dask runs anyone's code on every interface, and serves HTTP there even with no dashboard.
+ON_LOOPBACK = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+_FIRST_ANSWER = _FIRST_WORKER = 5.0  # s
 _PATIENCE = 30.0  # s once under way, which lets Dask start a lost worker again
 _LOOK_EVERY = 1.0  # s
 
@@ -32,7 +34,8 @@ class Cluster:
             self._client = Client(address, timeout=_FIRST_ANSWER, set_as_default=False)
         except Exception as error:
             raise RigError(
-                f"no Dask scheduler answers at {address} ({error}). Check the address, or start one: dask scheduler"
+                f"no Dask scheduler answers at {address} ({error}). "
+                f"Check the address, or start one: dask scheduler {ON_LOOPBACK}"
             ) from None
         try:
             self._muster()
@@ -41,11 +44,12 @@ class Cluster:
             raise
 
     def _muster(self) -> None:
-        deadline = time.monotonic() + _FIRST_ANSWER
+        deadline = time.monotonic() + _FIRST_WORKER
         while not (count := self._threads()):
             if time.monotonic() > deadline:
                 raise RigError(
-                    f"the Dask scheduler at {self._address} has no workers. Start one: dask worker {self._address}"
+                    f"the Dask scheduler at {self._address} has no workers. "
+                    f"Start one on its machine: dask worker {self._address} {ON_LOOPBACK}"
                 )
             time.sleep(_LOOK_EVERY / 4)
         self.count, self._looked = count, time.monotonic()

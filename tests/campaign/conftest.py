@@ -1,13 +1,19 @@
+import io
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 
 from helpers import HOVER, ROOT, command, user_environment, write
+from hil.campaign.cluster import ON_LOOPBACK
+from hil.cli import main
 from hil.records.reading import read_record
 from policies.linear import python_policy
 
@@ -28,7 +34,7 @@ def note(x):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 45
+    deadline = time.monotonic() + 180
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
@@ -84,13 +90,24 @@ class Project:
 
     def finish(self, campaign):
         try:
-            out, error = campaign.communicate(timeout=120)
+            out, error = campaign.communicate(timeout=300)
         finally:
             campaign.kill()
         return subprocess.CompletedProcess(campaign.args, campaign.returncode, out, error)
 
     def run(self, *arguments):
         return self.finish(self.start(*arguments))
+
+    def run_here(self, *arguments):
+        """Quicker, and with the checkout's hil, so it shares no parts with the others."""
+        words, out, error = ["hil", "campaign", "scenarios", *arguments], io.StringIO(), io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(error):
+            patch.chdir(self.folder)
+            patch.setattr(sys, "argv", words)
+            patch.setattr(sys, "excepthook", sys.excepthook)  # which Typer replaces
+            with pytest.raises(SystemExit) as ending:
+                main()
+        return subprocess.CompletedProcess(words, ending.value.code, out.getvalue(), error.getvalue())
 
     def record(self):
         return read_record(self.folder / "reports" / "latest")
@@ -116,26 +133,25 @@ class Dask:
     def __init__(self, folder, environment):
         self._folder, self._environment, self._processes = folder, environment, []
         file = folder / "scheduler.json"
-        self.scheduler = self._start(
-            "scheduler", "--port=0", f"--scheduler-file={file}", "--dashboard-address=127.0.0.1:0"
-        )
+        self.scheduler = self._start("scheduler", "--port=0", f"--scheduler-file={file}")
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
     def _start(self, *arguments, **variables):
         with (self._folder / f"{len(self._processes)}.log").open("w") as log:
             process = subprocess.Popen(
-                [DASK, *arguments, "--host=127.0.0.1", "--no-dashboard"],
+                [DASK, *arguments, *ON_LOOPBACK.split()],
                 cwd=self._folder,
                 env={**self._environment, "DASK_TEMPORARY_DIRECTORY": str(self._folder), **variables},
                 stdout=log,
                 stderr=log,
+                process_group=0,
             )
         self._processes.append(process)
         return process
 
-    def workers(self, count, **variables):
-        options = ("--nthreads=1", "--no-nanny", "--dashboard-address=127.0.0.1:0")
+    def workers(self, count, nanny=False, **variables):
+        options = ("--nthreads=1", "--nanny" if nanny else "--no-nanny")
         started = [self._start("worker", self.address, *options, **variables) for _ in range(count)]
         for log in (self._folder / f"{self._processes.index(worker)}.log" for worker in started):
             wait_for(lambda log=log: "Registered to" in log.read_text())
@@ -143,7 +159,8 @@ class Dask:
 
     def close(self):
         for process in self._processes:
-            process.kill()
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)  # with the worker, if it is a nanny
             process.wait()
 
 

@@ -5,16 +5,17 @@ import socket
 
 import psutil
 
-from helpers import HOVER, write
+from abreast import listening
+from helpers import HOVER, ROOT, write
+from hil.campaign import cluster
 from policies.linear import STATEMENT_LINE, onnx_policy, python_policy
 
 
 def test_two_workers_of_which_one_is_killed_give_the_result_of_one_process(project, dask, wait_for, tmp_path):
     write(project.folder, "scenarios/onnx.yaml", {**HOVER, "policy": str(onnx_policy(project.folder, "net"))})
     project.scenario(policy=project.policy)
-    assert project.run("--workers=1").returncode == 0
+    assert project.run_here("--workers=1").returncode == 0
     alone = project.result()
-    project.forget_flown()
 
     workers = dask.workers(2, **project.noting)
     project.hold.touch()
@@ -22,6 +23,7 @@ def test_two_workers_of_which_one_is_killed_give_the_result_of_one_process(proje
     wait_for(lambda: len(project.flown()) >= 3)
     holding = psutil.Process(project.flown()[-1])
     assert holding.cwd().startswith(str(tmp_path / "cluster"))
+    assert set().union(*map(listening, [campaign, dask.scheduler, *workers])) == {"127.0.0.1"}
     (lost,) = (worker for worker in workers if worker.pid == holding.ppid())
     lost.kill()
     project.hold.unlink()
@@ -70,20 +72,30 @@ def test_a_lost_scheduler_is_an_error_and_the_campaign_goes_on_without_it(projec
     assert resumed.returncode == 0 and "kept from before" in resumed.stderr
 
 
-def test_no_workers_and_another_version_are_errors(project, dask, installed, tmp_path):
-    result = project.run(f"--scheduler={dask.address}")
-    assert result.returncode == 2 and "has no workers" in result.stderr
+def test_no_workers_and_another_version_are_errors(project, dask, installed, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_FIRST_WORKER", 0.0)
+    result = project.run_here(f"--scheduler={dask.address}")
+    assert result.returncode == 2 and "has no workers" in result.stderr and cluster.ON_LOOPBACK in result.stderr
 
+    monkeypatch.undo()
     shutil.copytree(installed / "hil", tmp_path / "other" / "hil")
     with (tmp_path / "other/hil/physics/rotor.py").open("a") as module:
         print("# changed", file=module)
-    dask.workers(1, PYTHONPATH=str(tmp_path / "other"))
-    result = project.run(f"--scheduler={dask.address}")
+    (nanny,) = dask.workers(1, nanny=True, PYTHONPATH=str(tmp_path / "other"))
+    assert listening(nanny) == {"127.0.0.1"}
+    result = project.run_here(f"--scheduler={dask.address}")
     assert result.returncode == 2 and "Install the same one there" in result.stderr
 
 
-def test_an_unreachable_scheduler_is_an_error(project):
+def test_an_unreachable_scheduler_is_an_error(project, monkeypatch):
+    monkeypatch.setattr(cluster, "_FIRST_ANSWER", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        result = project.run(f"--scheduler=tcp://127.0.0.1:{deaf.getsockname()[1]}")
-    assert result.returncode == 2 and "no Dask scheduler answers" in result.stderr and "Traceback" not in result.stderr
+        result = project.run_here(f"--scheduler=tcp://127.0.0.1:{deaf.getsockname()[1]}")
+    assert result.returncode == 2 and "no Dask scheduler answers" in result.stderr
+    assert cluster.ON_LOOPBACK in result.stderr
+
+
+def test_the_manual_starts_dask_as_these_tests_do():
+    lines = [line for line in (ROOT / "docs/campaigns.md").read_text().splitlines() if line.startswith("dask ")]
+    assert [line.endswith(cluster.ON_LOOPBACK) for line in lines] == [True, True]

@@ -1,6 +1,7 @@
 """A campaign gives pytest's result, however often it or its workers are killed."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -10,7 +11,7 @@ from helpers import latest_record, run, write
 
 def test_it_grades_as_pytest_does(project):
     project.scenario(expect={"position_rms": {"max": "1 mm", "vs_baseline": 20}})
-    result = project.run(f"--policy={project.policy}")
+    result = project.run(f"--policy={project.policy}", "--workers=1")
     record = project.record()
     assert (result.returncode, record["verdict"]) == (1, "fail"), result.stderr
     assert (record["rig"]["name"], record["rig"]["wire_trials"]) == ("batch", 0)
@@ -27,39 +28,33 @@ def test_it_grades_as_pytest_does(project):
         assert ours["metrics"]["position_rms"][key] == pytest.approx(theirs["metrics"]["position_rms"][key], 1e-4)
 
 
-def _killed_midway(project, wait_for):
-    """With the baseline's four chunks kept, and two of the policy's."""
+def test_it_goes_on_after_a_kill_with_only_the_parts_that_are_sound_and_still_true(project, wait_for, tmp_path):
+    policy, parts = f"--policy={project.policy}", project.folder / "reports/campaigns/parts"
     project.hold.touch()
-    campaign = project.start(f"--policy={project.policy}", "--workers=1")
-    wait_for(lambda: len(project.flown()) == 3 and len(list(project.folder.rglob("*.part"))) == 6)
+    campaign = project.start(policy, "--workers=1")
+    wait_for(lambda: len(project.flown()) == 3 and len(list(parts.rglob("*.part"))) == 6)  # two are the policy's
     campaign.kill()
     project.finish(campaign)
     project.hold.unlink()
     project.forget_flown()
-    return list(project.folder.rglob("*.part"))
+    shutil.copytree(parts, tmp_path / "parts")
 
-
-def test_it_goes_on_after_a_kill_and_redoes_a_damaged_part(project, wait_for):
-    parts = _killed_midway(project, wait_for)
-    newest = max(parts, key=lambda part: part.stat().st_mtime_ns)
+    newest = max(parts.rglob("*.part"), key=lambda part: part.stat().st_mtime_ns)
     newest.write_bytes(newest.read_bytes()[:-1000])
-    resumed = project.run(f"--policy={project.policy}", "--workers=2")
+    resumed = project.run(policy, "--workers=2")
     assert (resumed.returncode, len(project.flown())) == (0, 3), resumed.stderr
     assert "320 of them kept from before" in resumed.stderr
-    assert not list(project.folder.rglob("*.part"))
-
+    assert not list(parts.rglob("*.part"))
     result = project.result()
-    project.run(f"--policy={project.policy}", "--workers=1")
-    assert (project.result(), len(project.flown())) == (result, 3 + 4)
+    assert "kept from before" not in project.run_here(policy, "--workers=1").stderr
+    assert project.result() == result
 
-
-def test_changed_inputs_reuse_no_part(project, wait_for):
-    _killed_midway(project, wait_for)
-    assert "kept from before" not in project.run(f"--policy={project.policy}", "--hil-seed=2").stderr
+    shutil.copytree(tmp_path / "parts", parts, dirs_exist_ok=True)
+    assert "kept from before" not in project.run(policy, "--workers=1", "--hil-seed=2").stderr
     with (project.folder / "policy/noting.py").open("a") as module:
         print("CHANGED = True", file=module)
     project.forget_flown()
-    assert "256 of them kept from before" in project.run(f"--policy={project.policy}").stderr  # the baseline's
+    assert "256 of them kept from before" in project.run(policy, "--workers=1").stderr  # the baseline's
     assert len(project.flown()) == 4
 
 
@@ -98,5 +93,5 @@ def test_a_file_that_changes_midway_is_no_pass(project, wait_for, file):
     ],
 )
 def test_bad_input_is_said_before_anything_flies(project, arguments, message):
-    result = project.run(*arguments)
+    result = project.run_here(*arguments)
     assert result.returncode == 2 and message in result.stderr and "flights" not in result.stderr

@@ -23,7 +23,7 @@ def test_checkpoints_are_ranked_on_the_same_trials(project):
     (folder / "step_3.onnx").write_bytes(b"half a file")
     project.scenario(duration="3 s", trials=32, initial={"offset": [0, 0, -0.1]})
 
-    result = project.run("--checkpoints=run")
+    result = project.run_here("--checkpoints=run")
     assert result.returncode == 0, result.stderr
     rows = json.loads((project.folder / "reports/latest/ranking.json").read_text())["ranking"]
     assert [row["name"] for row in rows] == [f"step_{step}.onnx" for step in (9, 10, 2, 1, 3, 4)]
@@ -36,7 +36,7 @@ def test_checkpoints_are_ranked_on_the_same_trials(project):
     assert records[0] == project.record()
 
     confirm = shlex.split(result.stdout.partition("fresh seed: ")[2].splitlines()[0])
-    confirmed = json.loads(project.run(*confirm[3:], f"--policy={rows[1]['policy']}", "--json").stdout)
+    confirmed = json.loads(project.run_here(*confirm[3:], f"--policy={rows[1]['policy']}", "--json").stdout)
     assert (confirmed["verdict"], confirmed["confirm"]) == ("pass", None) and confirmed["seed"] != 1
 
 
