@@ -1,13 +1,11 @@
 """The pilot behind a port when nothing waits for it: a late command is late in the physics too."""
 
 from collections import deque
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
-from hil.control.chain import PilotFault
 from hil.grade.timing import Timing, TimingLog, shares_of, timing_of
 from hil.link import protocol
 from hil.link.framing import Message, frame_size, next_sequence
@@ -123,6 +121,7 @@ class RealTimePilot(WirePilot):
         if self.clock.behind:  # so it has had no time to listen
             self._listen(0.0)
         self._digest_heard()
+        self._check_fault()
         while self._on_the_line and self._log.usable[self._on_the_line[0][0]] <= now:
             answers.append(self._on_the_line.popleft())
         if self._awaited_since is not None and now - self._awaited_since > _SUSPICIOUS_SILENCE:
@@ -146,8 +145,7 @@ class RealTimePilot(WirePilot):
                 for message in self._computer.messages_in(data):
                     if protocol.answers(message, mavlink.MAV_CMD_COMPONENT_ARM_DISARM):
                         return
-                    with suppress(PilotFault):  # the flight is over
-                        self._digest(message, when, late)
+                    self._digest(message, when, late)
             self._computer.check_alive()
             if now > deadline:
                 raise self._silence()

@@ -89,7 +89,8 @@ class WirePilot:
         self._commands = np.full((ticks, self._command.rows), np.nan, np.float32)
         self._answered = np.full(ticks, False)
         self._awaited: dict[int, int] = {}  # the tick of each sample that was sent and is not yet answered, by stamp
-        self._armed, self._report = False, ""
+        self._armed = False
+        self._report = self._fault = ""  # the text of a fault so far, and once it has ended
         self.expected: Mapping[str, tuple[str, str]] = {}  # values that it must report, if any, and their names
         self.reported: dict[str, str] = {}
         self.messages: list[str] = []
@@ -172,20 +173,14 @@ class WirePilot:
         """The tick that this answers, if it answers one."""
         kind = message.get_type()
         if kind == "ACTUATOR_OUTPUT_STATUS":
-            if self._report:  # whose last chunk never came
-                raise PilotFault(self._report)
-            if (tick := self._awaited.get(message.time_usec)) is None:
-                return None
-            # The simulator's limits would make an infinite command look like full throttle.
-            if not math.isfinite(sum(commands := message.actuator[: self._command.rows])):
-                raise PilotFault("a command was NaN or infinite")
-            del self._awaited[message.time_usec]
-            self._commands[tick], self._answered[tick] = commands, True
+            self._fault = self._fault or self._report  # if its last chunk never came
+            if (tick := self._awaited.pop(message.time_usec, None)) is not None:
+                self._commands[tick], self._answered[tick] = message.actuator[: self._command.rows], True
             return tick
         if kind == "STATUSTEXT" and message.severity <= mavlink.MAV_SEVERITY_CRITICAL:
-            self._report += message.text
-            if protocol.ends_report(message) or len(self._report) > protocol.LONGEST_REPORT:
-                raise PilotFault(self._report or "the flight computer reported a fault")
+            self._report = (self._report + message.text)[: protocol.LONGEST_REPORT]
+            if protocol.ends_report(message):
+                self._fault = self._fault or self._report or "the flight computer reported a fault"
         elif protocol.reports_loss(message):
             self._note_loss()
         elif kind == "STATUSTEXT" and len(self.messages) < _MOST_MESSAGES:
@@ -197,14 +192,22 @@ class WirePilot:
     def _note_loss(self) -> None:
         raise LinkError("the line lost or damaged a message to the flight computer")
 
+    def _check_fault(self) -> None:
+        if self._fault:
+            raise PilotFault(self._fault)
+
+    def _answer_to(self, tick: int) -> Message:
+        answer = self._computer.wait_for(lambda message: self._take(message) == tick or bool(self._fault), "command")
+        self._check_fault()
+        return answer
+
     def _exchange(self) -> list[tuple[int, Message]]:
         """Send what is due, and return the answers that are here now, each with its tick."""
         data, answers = self._outgoing()[0], []
         if data:
             self._computer.write(data)
         for tick in list(self._awaited.values()):
-            answer = self._computer.wait_for(lambda message: self._take(message) == tick, "command")  # noqa: B023
-            answers.append((tick, answer))
+            answers.append((tick, self._answer_to(tick)))
         return answers
 
     def poll(self) -> Block[Command]:

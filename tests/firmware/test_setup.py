@@ -117,6 +117,8 @@ def test_a_bad_rig_file_is_refused_with_its_line(tmp_path, firmware, keys, messa
         "# Onboard parameters for Vehicle 1\n#\n1\t1\tA_P\t0.150000000000000000\t9\n1\t1\tB\t-1\t6\n1\t154\tC\t2\t6\n",
         "\ufeff#NOTE: 02/01/2027 Frame : Quad\r\nA_P,0.15\r\n\r\nB,-1\r\n",
         "A_P      1.5E-01  # a comment\nb = -1\nB -1.0",
+        "A_P;0,150\nB;\N{MINUS SIGN}1,0",
+        "1\t1\tA_P\t0,15\t9\n1\t1\tB\t-1\t6",
         '"A_P";"0.15";\n"B";"-1";\n;;\n',
     ],
 )
@@ -129,8 +131,8 @@ def test_parameter_files_are_read_as_people_save_them(tmp_path, text):
     ("text", "message"),
     [
         ("A,1\nB,0,15", ":2: cannot read 'B,0,15'"),
-        ("1\t1\tA\t0,15\t9", ":1: cannot read"),
-        ("1\t1\tA\t0,5", ":1: cannot read"),
+        ("A;5,200", ":1: cannot read 'A;5,200'. Write .* a decimal point"),
+        ("1 1 A 0,5", ":1: cannot read"),
         pytest.param("A," + "1" * 200_000 + "x", r":1: A is '1{60}'\.", id="long"),
         ("A,1\nA,2", ":2: A is already 1"),
         ("A,nan", ":1: A is 'nan'"),

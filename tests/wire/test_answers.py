@@ -82,6 +82,16 @@ def test_a_fault_whose_last_chunk_never_comes_still_fails(graded, clock):
     assert "x" * 50 in str(failures(graded(at_tick, clock)))
 
 
+def test_what_follows_a_fault_is_not_taken_for_lost_frames(graded):
+    def at_tick(script, tick, replies):
+        script.busy_until += 0.012 * (tick == 10)  # so that the next sample is sent before the fault is heard of
+        replies[:0] = protocol.fault_report("a layer is missing") * (tick == 10)
+
+    result = graded(at_tick, onboard=True)
+    assert "a layer is missing" in str(failures(result))
+    assert [flight["spoiled"] for flight in result["wire"]] == [None]
+
+
 @CLOCKS
 def test_others_on_the_line_are_not_taken_for_the_computer(graded, clock):
     gimbal = Framer((1, 154))

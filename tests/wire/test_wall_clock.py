@@ -106,9 +106,8 @@ def test_a_stopped_computer_gives_a_retry_and_is_not_charged_for_it(harness, thr
 def test_a_stopped_harness_gives_a_visible_retry_and_never_a_failure(tmp_path, throttle_policy):
     write(tmp_path, "rigs/wall.yaml", TOLERANT)
     write(tmp_path, "scenarios/hover.yaml", {**HOVER, "trials": 1, "duration": 0.6, **LOOSE})
-    stop = (
-        "(os.kill(os.getppid(), signal.SIGSTOP), subprocess.Popen(f'sleep 0.5; kill -CONT {os.getppid()}', shell=True))"
-    )
+    later = "subprocess.Popen(['sh', '-c', f'sleep 0.5; kill -CONT {os.getppid()}'])"
+    stop = f"(os.kill(os.getppid(), signal.SIGSTOP), {later})"
     policy = throttle_policy("p", statement=f"on_board and self.calls == 10 and {FIRST_TIME} and {stop}")
     done = run(tmp_path, "pytest", "--rig=wall", f"--policy={policy}")
     assert was_flown_again(*latest_record(tmp_path)["scenarios"])

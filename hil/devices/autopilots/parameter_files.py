@@ -12,6 +12,8 @@ from hil.spec.errors import InputError, Place, shown
 SUFFIXES = (".params", ".param", ".parm")
 _NAME = re.compile(r"[A-Z][A-Z0-9_]{0,15}")
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+# In a column after a tab or semicolon, unless it could as well mark thousands.
+_DECIMAL_COMMA = re.compile(r'([\t;]"?[-+]?(?![1-9][0-9]{0,2},[0-9]{3}\b)[0-9]+),(?=[0-9])')
 _AUTOPILOT = "1"  # its component, beside which QGroundControl also saves a gimbal's or a camera's
 _LARGEST = 3.4e38
 _SHOWN = 60  # characters, in a message
@@ -43,7 +45,7 @@ def parameters_of(entries: Iterable[tuple[str, object, Place]]) -> Parameters:
 
 def _entries(file: Path, named_at: Place | None) -> Iterable[tuple[str, str, Place]]:
     for number, line in enumerate(read_text(file, named_at).splitlines(), start=1):
-        content = line.partition("#")[0]
+        content = _DECIMAL_COMMA.sub(r"\1.", line.partition("#")[0].replace("\N{MINUS SIGN}", "-"))
         fields = re.findall(r"[^\s,;=\"]+", content)
         # A lone comma among five columns is a decimal one among four.
         if len(fields) == 5 and fields[0].isdecimal() and fields[1].isdecimal() and content.count(",") != 1:
@@ -54,8 +56,8 @@ def _entries(file: Path, named_at: Place | None) -> Iterable[tuple[str, str, Pla
             yield fields[0], fields[1], Place(file, number)
         elif fields:
             raise InputError(
-                f"cannot read '{line.strip()[:_SHOWN]}'. Write NAME,VALUE with a decimal point, or QGroundControl's five "
-                "columns, or start the line with #.",
+                f"cannot read '{line.strip()[:_SHOWN]}'. Write NAME,VALUE with a decimal point, or QGroundControl's "
+                "five columns, or start the line with #.",
                 Place(file, number),
             )
 
