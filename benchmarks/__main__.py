@@ -5,13 +5,16 @@ import itertools
 import platform
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from benchmarks import library, whole_run
 from benchmarks.campaign import campaign
+from benchmarks.commands import features, start_up
 from benchmarks.exploring import envelope, search
+from benchmarks.firmware import firmware
 from benchmarks.logs import logs
 from benchmarks.nightly import index, nights
+from benchmarks.pages import pages
 from benchmarks.realtime import endurance, real_time
 from benchmarks.report import report
 from benchmarks.room import pose_relay
@@ -73,27 +76,30 @@ def single(peers: str) -> Iterator[Row]:
     yield speed_up("hil, Python controller, against the faster", _real_time(ours), min(stepped, adaptive) / ours, 10)
 
 
-def wire(peers: str) -> Iterator[Row]:
+def wire() -> Iterator[Row]:
     seconds = library.wire()
     yield speed_up("The wire, against real time", f"{seconds:.3f} s", DURATION / seconds, 30)
 
 
-def main_job(peers: str) -> Iterator[Row]:
+def main_job() -> Iterator[Row]:
     cost = whole_run.cost("scenarios/", repeats=1)
     yield ceiling("The main job: wall time", cost.seconds, 30, "s")
+    yield ceiling("The main job: what a first run adds, compiling", cost.first_seconds - cost.seconds, 15, "s")
     yield from _memory("The main job", cost, 500)
 
 
 def main() -> int:
-    quick = (batches, single, wire, main_job, real_time, pose_relay, report, index, envelope)
-    parts = {part.__name__: part for part in (*quick, endurance, nights, search, campaign, logs)}
+    quick = (batches, single, wire, main_job, start_up, real_time, pose_relay, report, index, envelope)
+    slow = (features, endurance, nights, search, campaign, logs, firmware, pages)
+    parts: dict[str, Callable[..., Iterator[Row]]] = {part.__name__: part for part in (*quick, *slow)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/requirements.txt")
     parser.add_argument("--only", nargs="+", choices=parts, default=[part.__name__ for part in quick])
+    parser.add_argument("--all", action="store_true", help="every figure in the manual, which takes hours")
     options, rows = parser.parse_args(), []
-    for name in options.only:
+    for name in parts if options.all else options.only:
         print(f"measuring {name}", file=sys.stderr)
-        rows += parts[name](options.peers)
+        rows += parts[name](options.peers) if parts[name] in (batches, single) else parts[name]()
     print(f"{available_cores()} cores, {platform.machine()}, Python {platform.python_version()}\n\n{markdown(rows)}")
     return int(any(row.met is False for row in rows))
 

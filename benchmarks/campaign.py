@@ -34,7 +34,7 @@ def _cost(trials: int, workers: int) -> tuple[float, Memory]:
     return seconds, peak
 
 
-def campaign(peers: str) -> Iterator[Row]:
+def campaign() -> Iterator[Row]:
     _cost(64, 2)  # compiles the kernels
     what = f"A campaign of {_TRIALS:,} ten-second OMAV trials, policy and baseline"
     seconds, memory = _cost(_TRIALS, 2)

@@ -26,7 +26,7 @@ _SAMPLED, _AT_ONCE = 300_000, 20_000
 _ENVELOPES = {"omav/hover_fan": "fan.speed=0..30", "any/gust": "latency=0..200ms"}
 
 
-def envelope(peers: str) -> Iterator[Row]:
+def envelope() -> Iterator[Row]:
     for scenario, field in _ENVELOPES.items():
         with tempfile.TemporaryDirectory() as reports:
             words = ["hil", "envelope", f"scenarios/{scenario}.yaml", f"--vary={field}", f"--hil-reports={reports}"]
@@ -45,7 +45,7 @@ def _random_hits(harness: Harness, match: Match) -> int:
     return sum(int((excess(match.case, *probe.fly([(match, "policy", some)])) > 0).sum()) for some in samples)
 
 
-def search(peers: str, kinds: tuple[str, ...] = ("Corner", "Pocket", "Decoy", "Needle")) -> Iterator[Row]:
+def search(kinds: tuple[str, ...] = ("Corner", "Pocket", "Decoy", "Needle")) -> Iterator[Row]:
     (case,) = read_cases(HERE / "scenarios" / "planted.yaml")
     for kind in kinds:
         with Harness(Options(policy=f"{HERE / 'planted.py'}:{kind}")) as harness:

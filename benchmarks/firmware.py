@@ -4,9 +4,10 @@ import os
 import resource
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.table import Row, markdown
+from benchmarks.table import Row
 from hil.run.firmware import sortie
 from hil.run.harness import Harness
 from hil.run.options import Options
@@ -57,11 +58,6 @@ def row_of(rig: str) -> Row:
     return Row(f"{rig}: the harness's share of a step", f"{ours:.0f} µs", f"under its {theirs:.0f} µs", ours < theirs)
 
 
-def main() -> int:
-    rows = [row_of(rig) for rig, variable in RIGS.items() if os.environ.get(variable)]
-    print(markdown(rows) if rows else f"Set {' or '.join(RIGS.values())}.")
-    return int(not (rows and all(row.met for row in rows)))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def firmware() -> Iterator[Row]:
+    for rig, variable in RIGS.items():
+        yield row_of(rig) if os.environ.get(variable) else Row(f"{rig}: a step", f"not measured: set {variable}")

@@ -86,7 +86,7 @@ def _rows(name: str, folder: Path) -> Iterator[Row]:
     yield Row(f"Ten times as much {name}", measured, "at most about 10×", max(growth) <= 11)
 
 
-def logs(peers: str) -> Iterator[Row]:
+def logs() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "limits.yaml").write_text(_LIMITS)

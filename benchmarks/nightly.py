@@ -85,7 +85,7 @@ def alarm_rates(pool: Entry, other: Entry, count: int = NIGHTS) -> dict[str, flo
     }
 
 
-def nights(peers: str) -> Iterator[Row]:
+def nights() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         rates = {name: 100 * float(rate) for name, rate in alarm_rates(*_pools(Path(folder))).items()}
     for name in ("same policy", "as good a policy"):
@@ -94,7 +94,7 @@ def nights(peers: str) -> Iterator[Row]:
         yield Row(f"Caught: {what}", f"{rates[name]:g} %", "at least 95 %", rates[name] >= 95)
 
 
-def index(peers: str) -> Iterator[Row]:
+def index() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         reports = Path(folder)
         _flown(reports / "one", "scenarios", f"--trials={TRIALS}")

@@ -50,7 +50,7 @@ def _microseconds(values: np.ndarray, rank: float) -> float:
     return float(np.percentile(values, rank)) * 1e6
 
 
-def real_time(peers: str) -> Iterator[Row]:
+def real_time() -> Iterator[Row]:
     before = empty_loop(_RATE, _COMPARED / 2)
     clock = _fly(_COMPARED)[0].clock
     empty = _microseconds(np.append(before.lateness, empty_loop(_RATE, _COMPARED / 2).lateness), 99)
@@ -61,7 +61,7 @@ def real_time(peers: str) -> Iterator[Row]:
     yield ceiling("The harness's lateness beyond that", max(_microseconds(clock.lateness, 99) - empty, 0), 50, "µs")
 
 
-def endurance(peers: str) -> Iterator[Row]:
+def endurance() -> Iterator[Row]:
     pilot, (early, late) = _fly(_LONG)
     tenths = np.array_split(pilot.clock.lateness, 10)
     drift = abs(_microseconds(tenths[-1], 50) - _microseconds(tenths[0], 50))

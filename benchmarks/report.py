@@ -28,7 +28,7 @@ def _draw(run: Path) -> None:
     assert done.stdout.startswith("Wrote"), done.stderr
 
 
-def report(peers: str) -> Iterator[Row]:
+def report() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as reports:
         usual, many = _flown(Path(reports)), _flown(Path(reports), f"--trials={_MANY_TRIALS}")
         for what, run in (("The shipped suite", usual), (f"With {_MANY_TRIALS} trials each", many)):

@@ -41,7 +41,7 @@ def _both_ends(pipe: Pipe) -> None:
     pipe.send(delays)
 
 
-def pose_relay(peers: str) -> Iterator[Row]:
+def pose_relay() -> Iterator[Row]:
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=_both_ends, args=[theirs], daemon=True).start()
     cameras, computer = ours.recv()

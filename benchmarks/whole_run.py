@@ -26,6 +26,7 @@ class Memory(NamedTuple):
 
 class Cost(NamedTuple):
     seconds: float
+    first_seconds: float
     memory: Memory
     first_memory: Memory  # with no kernel compiled yet
 
@@ -65,5 +66,7 @@ def _run(arguments: tuple[str, ...], cache: str, sampled: bool) -> tuple[float, 
 def cost(*arguments: str, repeats: int = REPEATS) -> Cost:
     """Time comes from runs of its own, because sampling memory takes a share of the cores."""
     with tempfile.TemporaryDirectory() as cache:
+        first_seconds = _run(arguments, cache, sampled=False)[0]
+    with tempfile.TemporaryDirectory() as cache:
         first, warm = (_run(arguments, cache, sampled=True)[1] for _ in range(2))
-        return Cost(min(_run(arguments, cache, sampled=False)[0] for _ in range(repeats)), warm, first)
+        return Cost(min(_run(arguments, cache, sampled=False)[0] for _ in range(repeats)), first_seconds, warm, first)
