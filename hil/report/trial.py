@@ -49,8 +49,8 @@ def write_plot(flights: dict[str, Flight], titles: dict[str, str], heading: str,
             axes.set(ylabel=label, xlim=(0, flight.window[1]))
             axes.label_outer()
             axes.grid(alpha=0.3)
-            if parts:
-                axes.legend(loc="upper right", ncols=3, fontsize="small")
+            if parts and axes.get_subplotspec().is_last_col():  # beside the plot, where it hides no line
+                axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
         column[0].set_title(titles[side], parse_math=False)
         column[-1].set_xlabel("time (s); dashed is the setpoint, dotted an event, grey not graded")
     figure.savefig(file, dpi=110)
