@@ -10,7 +10,6 @@ import numpy as np
 from hil.kernel.block import Block
 from hil.kernel.native import Native
 from hil.kernel.recorder import Recorder
-from hil.kernel.trace import shape_of
 from hil.maths.tree import leaves
 from hil.physics.airframe import Command
 from hil.sim import faults, instruments, setup, surroundings, tick
@@ -75,6 +74,7 @@ class Simulator:
         self._history, self._command, self._queue = map(block, (start.history, start.command, start.queue))
         self._tally, self._fate, self._measurements = map(block, (start.tally, start.fate, start.measurements))
         self._due, self._time = block(Due(start.command, start.command, 0.0)), block(0.0)
+        self._truth: Block[Truth] = block(tick.blank_truth(start.command, start.liquid, start.pack))
 
     def _compile(self) -> None:
         airframe, world, rules, sensors = self._airframe, self._world, self._rules, self._sensors
@@ -115,7 +115,6 @@ class Simulator:
         observe = partial(tick.observe, tick=self._tick)
         seen = [airframe, sensors, rules, conditions, state, tally, self._command, liquid, pack, self._time]
         kept = [history, fate, self._measurements]
-        self._truth: Block[Truth] = self._block(shape_of(observe, *seen, *kept)[-1])
         self._observe = Native(observe, [*seen, *kept], [*kept, self._truth])
         self._compile_faults()
 

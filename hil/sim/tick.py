@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hil.maths.rotation import Quat
+from hil.maths.rotation import LEVEL, Quat
 from hil.maths.scalar import GRAVITY, Scalar, clip, floor, maximum, minimum, where
 from hil.maths.tree import leaves, map_leaves
 from hil.maths.vector import ZERO, Vec3
@@ -60,6 +60,11 @@ class Truth(NamedTuple):
     impact_speed: Scalar
     tank_liquid: Scalar | None
     voltage: Scalar | None
+
+
+def blank_truth(command: Command, liquid: Scalar | None, pack: Pack | None) -> Truth:
+    """With the parts that this vehicle has."""
+    return Truth(ZERO, ZERO, LEVEL, ZERO, *command, *command, 0.0, 0.0, 0.0, liquid, pack.voltage if pack else None)
 
 
 def _limited(rules: Rules, command: Command) -> Command:
