@@ -60,6 +60,7 @@ class Project:
         self.policy = python_policy(folder / "policy", "mine", "import noting; self.ticks == 1 and noting.note(x)")
         write(folder, "metrics.py", "def lowest(flight):\n    return flight.series('position')[1][:, 2].min()\n")
         write(folder, "own/x500.yaml", {"extends": str(installed / "fixtures/vehicles/x500.yaml"), "mass": "2.07 kg"})
+        write(folder, "rigs/sim.yaml", {"timeout": "120 s"})  # a chunk that is held is not to count as hung
         self.scenario()
 
     def scenario(self, **changes):

@@ -3,10 +3,16 @@
 import os
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from helpers import latest_record, run, write
+
+
+def change(file):
+    with file.open("a") as module:
+        print("CHANGED = True", file=module)
 
 
 def test_it_grades_as_pytest_does(project):
@@ -51,33 +57,45 @@ def test_it_goes_on_after_a_kill_with_only_the_parts_that_are_sound_and_still_tr
 
     shutil.copytree(tmp_path / "parts", parts, dirs_exist_ok=True)
     assert "kept from before" not in project.run(policy, "--workers=1", "--hil-seed=2").stderr
-    with (project.folder / "policy/noting.py").open("a") as module:
-        print("CHANGED = True", file=module)
+    change(project.folder / "policy/noting.py")
     project.forget_flown()
     assert "256 of them kept from before" in project.run(policy, "--workers=1").stderr  # the baseline's
     assert len(project.flown()) == 4
 
 
-def test_a_killed_worker_costs_only_its_chunk(project, wait_for):
-    project.hold.touch()
-    campaign = project.start(f"--policy={project.policy}", "--workers=1")
-    wait_for(lambda: len(project.flown()) == 3)
-    os.kill(project.flown()[-1], signal.SIGKILL)
-    project.hold.unlink()
-    result = project.finish(campaign)
+@pytest.fixture
+def midway(project, wait_for, monkeypatch):
+    """Runs a campaign, and does something while the policy is in its third chunk."""
+
+    def meddle(action):
+        try:
+            wait_for(lambda: len(project.flown()) == 3)
+            action()
+        finally:
+            project.hold.unlink()
+
+    def run_with(action):
+        project.hold.touch()
+        with ThreadPoolExecutor(1) as thread:
+            meddled = thread.submit(meddle, action)
+            result = project.run_here(f"--policy={project.policy}", "--workers=1")
+        meddled.result()
+        return result
+
+    for name, value in project.noting.items():
+        monkeypatch.setenv(name, value)
+    return run_with
+
+
+def test_a_killed_worker_costs_only_its_chunk(project, midway):
+    result = midway(lambda: os.kill(project.flown()[-1], signal.SIGKILL))
     assert (result.returncode, len(project.flown())) == (0, 5), result.stdout
     assert project.record()["scenarios"][0]["trials"] == 256
 
 
 @pytest.mark.parametrize("file", ["policy/noting.py", "metrics.py"])
-def test_a_file_that_changes_midway_is_no_pass(project, wait_for, file):
-    project.hold.touch()
-    campaign = project.start(f"--policy={project.policy}", "--workers=1")
-    wait_for(lambda: len(project.flown()) == 3)
-    with (project.folder / file).open("a") as module:
-        print("CHANGED = True", file=module)
-    project.hold.unlink()
-    result = project.finish(campaign)
+def test_a_file_that_changes_midway_is_no_pass(project, midway, file):
+    result = midway(lambda: change(project.folder / file))
     assert (result.returncode, project.record()["verdict"]) == (1, "rig_error")
     assert "changed during the campaign" in result.stdout
 
