@@ -95,7 +95,7 @@ def _unit(name: str) -> str:
 
 @cache
 def _comments(model: type) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for owner in reversed(model.__mro__[: model.__mro__.index(Model)]):
         found |= dict(re.findall(r"^    (\w+): .*  # (.+)$", inspect.getsource(owner), re.MULTILINE))
     return found
