@@ -99,7 +99,7 @@ def find_failures(
             said = time.monotonic()
             print(f"{done} of {total} flights, and nothing yet", file=sys.stderr)
 
-    compared = any(entry.vs_baseline and not entry.is_margin for entry in case.scenario.expect.values())
+    compared = any(entry.vs_baseline for entry in case.scenario.expect.values())
     goals: list[Goal] = ["limits", "baseline"] if compared else ["limits"]
     with _run(case, options, reports, anyway) as (harness, match, record):
         for goal in goals:

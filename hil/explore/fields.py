@@ -33,6 +33,9 @@ def _written(value: float, kind: str) -> str | float:
 
 def _set(case: Case, written: Section, path: str, value: Any) -> Section:
     steps, place = split_path(path), case.place()
+    for section in (steps[:depth] for depth in range(1, len(steps))):
+        if _at(written, section) == "none":  # which is the same as leaving it out
+            written = document.with_entry(written, section, Section(place), place)
     # A list in `actual` replaces the vehicle's, so the whole of it must be there.
     inherited = _at(case.vehicle_written, steps[1:2]) if steps[0] == "actual" else None
     if isinstance(inherited, list) and _at(written, steps[:2]) is None:

@@ -29,7 +29,7 @@ def losses(case: Case, policy: Measured, baseline: Measured, group: int = 1) -> 
     """By `vs_baseline` limit, the excess of the mean of each `group` trials in a row. Nobody loses to a crash."""
     found = {}
     for name, expectation in case.scenario.expect.items():
-        if (ratio := expectation.vs_baseline) and not expectation.is_margin:
+        if ratio := expectation.vs_baseline:
             ours, theirs = (side.values[name].reshape(-1, group).mean(axis=1) for side in (policy, baseline))
             floor = max(expectation.traits.resolution, 1e-12)
             over = np.where(ours < floor, -1.0, ours / np.maximum(ratio * theirs, floor) - 1)

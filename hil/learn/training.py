@@ -163,7 +163,8 @@ def train(job: Job, say: Callable[[str], None]) -> list[Point]:
         say(f"{steps / 1e6:6.2f} M steps, {curve[-1].seconds:4.0f} s, {left:4.0f} s to go. Loss {loss:.4f}; {flown}")
 
     if fewest := min(point.crashes for point in curve):
-        raise stop(f"Training did not converge: every checkpoint crashed in {fewest} test flights or more")
+        problem = f"every checkpoint crashed in {fewest} test flights or more"
+        raise stop(f"Training did not converge: {problem}. Try more --steps")
     write_atomically(job.out, best.read_bytes())
     state.unlink()
     return curve

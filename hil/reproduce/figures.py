@@ -110,7 +110,7 @@ def of_omav(lab: Lab) -> None:
                 flights = [omav.flown(lab, condition, side).first for condition in omav.CONDITIONS]
                 if shares := [command_shares(f, PAPER_RANGES)[name] for f in flights if not f.crashed[0]]:
                     style = {"color": colour, "alpha": 0.5, "label": side or "policy"}
-                    axes.hist(np.concatenate(shares).ravel().clip(-1, 1), 101, (-1, 1), density=True, **style)
+                    axes.hist(np.concatenate(shares).ravel().clip(-1, 1), 101, range=(-1, 1), density=True, **style)
             for edge in (-GENTLE, GENTLE):
                 axes.axvline(edge, color="black", linestyle=":", label="20 %")
             axes.set(xlabel=f"{label}, as a share of its range", ylabel="density")

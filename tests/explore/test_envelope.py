@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from helpers import HOVER, NO_NOISE, NO_VARIATION, ROOT, latest_record, make_case, run, write
+from helpers import HOVER, NO_NOISE, NO_VARIATION, latest_record, make_case, run, write
+from hil.cli.exploring import find_envelope
 from hil.explore.envelope import envelope
 from hil.explore.fields import parse_range
 from hil.explore.probe import Probe
@@ -96,6 +97,15 @@ def test_a_scenario_can_assert_on_margins_which_are_those_of_the_envelope(harnes
     assert [(c["name"], c["source"]) for c in result["checks"] if c["verdict"] != "pass"] == [("delay_margin", "batch")]
 
 
+def test_a_limit_on_a_margin_is_left_out_of_an_envelope_which_says_so(harness):
+    scenario, limits = {"duration": 5, "actual": EXACT}, {"z_steady": {"max": "10 cm"}}
+    unreachable = {**limits, "gain_margin": {"min": "50 %"}}
+    plain, found = (explore(harness, omav(**scenario, expect=e), "thrust_gain=0.4..2") for e in (limits, unreachable))
+    assert found["passes"]["policy"]
+    assert (found["passes"], found["flights"]) == (plain["passes"], plain["flights"])
+    assert envelope_lines(found) == [*envelope_lines(plain), "The limit on gain_margin is left out."]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -137,5 +147,15 @@ def test_the_command(tmp_path):
     assert latest_record(tmp_path)["envelopes"][0]["passes"] == said["passes"]
     assert said["sentences"][0] in (tmp_path / "reports/latest/report.html").read_text()
 
-    done = run(tmp_path, "hil", "envelope", ROOT / "scenarios/omav/hover.yaml", "--margin=delay", "--policy=pd")
-    assert (done.returncode, "fails already as it is written" in done.stdout) == (2, True)
+
+def test_a_scenario_that_fails_as_written_is_not_explored_but_is_recorded(tmp_path):
+    file = write(tmp_path, "a.yaml", {**HOVER, "trials": 2, "expect": {"position_rms": {"max": "0.01 mm"}}})
+    with pytest.raises(InputError, match="fails already as it is written"):
+        find_envelope(str(file), ["latency=0..1"], None, Options(), tmp_path / "reports", anyway=False, as_json=False)
+    assert (latest_record(tmp_path)["verdict"], latest_record(tmp_path)["envelopes"]) == ("fail", [])
+
+
+def test_a_scan_that_would_never_end_is_refused(tmp_path):
+    file, ranges = write(tmp_path, "a.yaml", HOVER), ["latency=0..1", "wind.speed=0..9"]
+    with pytest.raises(InputError, match="16,000,000 flights"):
+        find_envelope(str(file), ranges, 1000, Options(), tmp_path / "reports", anyway=False, as_json=False)

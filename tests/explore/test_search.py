@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from helpers import HOVER, ROOT, latest_record, make_case, run, write
+from hil.cli.exploring import find_failures
 from hil.explore.search import hunt, shrink, weights
 from hil.explore.space import Space
+from hil.run.options import Options
 from hil.spec.cases import read_cases
 
 (PLANTED,) = read_cases(ROOT / "benchmarks/scenarios/planted.yaml")
@@ -75,7 +77,23 @@ def test_a_find_is_an_ordinary_scenario_that_fails_and_enters_no_failure_rate(tm
     assert latest_record(tmp_path / "elsewhere")["verdict"] == "fail"
 
 
-def test_losing_to_the_baseline_is_found_and_finding_nothing_is_no_proof(tmp_path):
+def searched(folder, scenario, vary):
+    """With `--no-variation --budget=256`."""
+    file = write(folder, "scenarios/a.yaml", scenario)
+    find_failures(str(file), [vary], 256, False, None, Options(), folder / "reports", anyway=False, as_json=False)
+    return latest_record(folder)["searches"]
+
+
+def test_a_scenario_whose_initial_is_none_can_be_searched_for_a_start_that_fails(tmp_path):
+    write(tmp_path, "_tumbling.yaml", {**HOVER, "initial": {"attitude": "random"}})
+    scenario = {"extends": "../_tumbling.yaml", "initial": "none"}
+    for vary, path in (("wind.speed=0..40", "wind.speed"), ("initial.offset.x=0..1", "initial.offset.x")):
+        (search,) = searched(tmp_path, scenario, vary)
+        find = search["find"]
+        assert (search["parameters"], find["verdict"], [d["path"] for d in find["departures"]]) == (1, "fail", [path])
+
+
+def test_losing_to_the_baseline_is_found_and_finding_nothing_is_no_proof(tmp_path, capsys):
     expect = {"position_rms": {"max": "2 m", "vs_baseline": 3}}
     scenario = {
         **HOVER,
@@ -85,13 +103,10 @@ def test_losing_to_the_baseline_is_found_and_finding_nothing_is_no_proof(tmp_pat
         "expect": expect,
         "initial": {"offset": [0.2, 0, 0]},
     }
-    write(tmp_path, "scenarios/a.yaml", scenario)
-    done = run(
-        tmp_path, "hil", "search", "scenarios/a.yaml", "--vary=payload.mass=0..1kg", "--no-variation", "--budget=256"
-    )
-    limits, baseline = latest_record(tmp_path)["searches"]
+    limits, baseline = searched(tmp_path, scenario, "payload.mass=0..1kg")
+    said = capsys.readouterr().out
     assert (limits["find"], limits["flights"]) == (None, 128)
-    assert "in 128 flights" in done.stdout and "no proof of safety" in done.stdout
+    assert "in 128 flights" in said and "no proof of safety" in said
     (departure,) = baseline["find"]["departures"]
     assert (departure["path"], 0.1 < departure["value"] < 1, baseline["find"]["verdict"]) == (
         "payload.mass",

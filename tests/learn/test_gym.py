@@ -101,6 +101,7 @@ def test_the_example_trains_exports_and_grades(tmp_path):
         "expect": {"attitude_rms": {"max": "30 deg"}},
     }
     write(tmp_path, "scenarios/level.yaml", scenario)
+    write(tmp_path, "rigs/sim.yaml", {"wire_trials": 0})
     result = subprocess.run(
         [sys.executable, ROOT / "examples" / "train_sb3.py", "--steps=8192", "scenarios"],
         cwd=tmp_path,

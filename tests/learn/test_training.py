@@ -7,14 +7,19 @@ from functools import partial
 import numpy as np
 import onnxruntime
 import pytest
+from typer.testing import CliRunner
 
-from helpers import ROOT, run, write
+from helpers import ROOT, fly, write
+from hil.cli import app
 from hil.control.policy import TRAINING_KEY
+from hil.grade.checks import absolute_checks
+from hil.grade.measurements import measure_flight
+from hil.spec.cases import read_cases
 from hil.spec.vehicle import read_vehicle
 
 torch = pytest.importorskip("torch", reason="training needs the train extra")
 
-from hil.learn import selection  # noqa: E402
+from hil.learn import selection, training  # noqa: E402
 from hil.learn.gradients import Gradients  # noqa: E402
 from hil.learn.network import export  # noqa: E402
 from hil.learn.recipes import recipe_for  # noqa: E402
@@ -81,30 +86,40 @@ def test_the_gradient_predicts_what_a_changed_action_does():
     assert (action.grad @ nudge - change).norm() < 0.05 * change.norm()
 
 
-def test_a_short_run_on_the_users_own_quad_improves_and_flies(tmp_path):
-    write(tmp_path, "my_quad.yaml", f"extends: {ROOT}/fixtures/vehicles/x500.yaml\nmass: 1.7 kg")
-    result = run(tmp_path, "hil", "train", "my_quad.yaml", "--steps=1500000", "--seed=3", "--json")
-    assert result.returncode == 0, result.stdout
-    report = json.loads(result.stdout.splitlines()[-1])
+def test_a_short_run_on_the_users_own_hexacopter_improves_and_flies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(training, "CHECKPOINTS", 7)
+    arms = 0.275 * np.exp(1j * np.radians(range(30, 360, 60)))
+    hexacopter = {
+        "mass": "2.5 kg",
+        "inertia": [0.045, 0.045, 0.08],
+        "propeller": {"radius": "5 in", "thrust_coefficient": 1.1e-5, "torque_ratio": "16 mm"},
+        "motor": {"max_speed": "8800 rpm", "lag": "40 ms"},
+        "rotors": [{"position": [a.real, a.imag, 0.04], "spin": ("cw", "ccw")[i % 2]} for i, a in enumerate(arms)],
+    }
+    write(tmp_path, "hexa.yaml", hexacopter)
+    result = CliRunner().invoke(app, ["train", "hexa.yaml", "--steps=1500000", "--seed=3", "--json"])
+    assert result.exit_code == 0, result.output
+    report = json.loads(result.stdout)
     assert report["best"]["crashes"] == 0
     assert report["best"]["error"] < min(0.05, 0.25 * report["curve"][0]["error"])
     assert (tmp_path / report["folder"] / "curve.png").exists()
 
-    policy = tmp_path / "fixtures/policies/my_quad.onnx"
+    policy = tmp_path / "fixtures/policies/hexa.onnx"
     made_by = json.loads(onnxruntime.InferenceSession(policy).get_modelmeta().custom_metadata_map[TRAINING_KEY])
-    assert (made_by["command"], made_by["seed"]) == ("hil train my_quad.yaml --seed=3 --steps=1500000", 3)
-    flown = run(
-        tmp_path, "hil", "fly", ROOT / "scenarios/any/hover.yaml", "--vehicle=my_quad.yaml", f"--policy={policy}"
-    )
-    assert flown.returncode == 0, flown.stdout
-    assert "exists. Name it with --out" in run(tmp_path, "hil", "train", "my_quad.yaml").stdout
+    assert (made_by["command"], made_by["seed"]) == ("hil train hexa.yaml --seed=3 --steps=1500000", 3)
+    (hover,) = read_cases(ROOT / "scenarios/any/hover.yaml", str(tmp_path / "hexa.yaml"))
+    flown = measure_flight(hover, fly(hover, policy), np.arange(1))
+    assert {check.verdict for check in absolute_checks(hover, flown)} == {"pass"}
+    assert "exists. Name it with --out" in str(CliRunner().invoke(app, ["train", "hexa.yaml"]).exception)
 
 
 @pytest.fixture
 def job(tmp_path, monkeypatch):
-    """Six updates, with the test flights replaced by a score that improves."""
+    """Six updates, with the test flights replaced by a score that improves, and no curve drawn."""
     errors = iter(np.linspace(1, 0.1, 100).tolist())
     monkeypatch.setattr(selection, "score", lambda *_: selection.Score(0, next(errors)))
+    monkeypatch.setattr(training, "_write_curve", lambda *_: None)
     recipe = recipe_of("x500", window=8, batch=16, steps=6 * 8 * 16)
     return Job(recipe, partial(Gradients, recipe, 0), 0, "hil train", tmp_path / "policy.onnx", tmp_path)
 

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
-from helpers import ROOT, fly, make_case, run, write
+from helpers import ROOT, fly, make_case, write
+from hil.cli import app
 from hil.control.gains import Gains, gains_of
 from hil.grade.measurements import measure_flight
 from hil.learn import margins
@@ -14,6 +16,7 @@ from hil.learn.search import Judged, Knob, NoTuning, search
 from hil.learn.tuning import Episodes, fastest_pid
 from hil.maths.vector import ONES
 from hil.spec.cases import read_cases
+from hil.spec.errors import InputError
 from hil.spec.vehicle import read_vehicle
 
 
@@ -93,8 +96,8 @@ def test_fastest_pid_keeps_its_overshoot_and_its_delay_margin():
 
 
 def test_the_printed_lines_make_a_controller_within_the_limits(tmp_path):
-    result = run(tmp_path, "hil", "tune", "omav", "--law=pid", "--generations=9", "--episodes=4")
-    assert result.returncode == 0, result.stdout
+    result = CliRunner().invoke(app, ["tune", "omav", "--law=pid", "--generations=9", "--episodes=4"])
+    assert result.exit_code == 0, result.output
     lines = [line for line in result.stdout.splitlines() if line.startswith(("controllers", "  "))]
     file = write(
         tmp_path, "mine.yaml", "\n".join([f"extends: {json.dumps(str(recipe_of('omav').vehicle_file))}", *lines])
@@ -105,6 +108,6 @@ def test_the_printed_lines_make_a_controller_within_the_limits(tmp_path):
     assert busiest(recipe, "pid_tuned") < 1.01 * margins.GENTLE
 
 
-def test_an_unknown_law_is_refused(tmp_path):
-    result = run(tmp_path, "hil", "tune", "omav", "--law=indy")
-    assert (result.returncode, "Did you mean 'indi'?" in result.stdout) == (2, True)
+def test_an_unknown_law_is_refused():
+    with pytest.raises(InputError, match=r"Did you mean 'indi'\?"):
+        CliRunner().invoke(app, ["tune", "omav", "--law=indy"], catch_exceptions=False)

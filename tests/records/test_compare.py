@@ -6,6 +6,7 @@ from scipy import stats
 
 from benchmarks.nightly import alarm_rates
 from helpers import run, write
+from hil.cli.deciding import compare_runs
 from hil.grade.shift import chance_of_more, chance_of_rise
 from hil.records.comparison import compare
 from hil.records.reading import BadRecord, read_record
@@ -39,6 +40,15 @@ def test_the_chances_are_scipys(seed):
     assert chance_of_more(then, now, True) == pytest.approx(
         stats.binomtest((now & ~then).sum(), (now != then).sum(), alternative="greater").pvalue
     )
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_the_chance_of_more_crashes_is_exact_in_a_million_trials(paired):
+    then, now = np.random.default_rng(0).random((2, 1_000_000)) < [[0.3], [0.301]]
+    exact = stats.binom.sf((now & ~then).sum() - 1, (now != then).sum(), 0.5)
+    if not paired:
+        exact = stats.hypergeom.sf(now.sum() - 1, 2_000_000, then.sum() + now.sum(), 1_000_000)
+    assert chance_of_more(then, now, paired) == pytest.approx(exact, rel=1e-4)
 
 
 def test_worse_better_and_too_small_to_matter(record):
@@ -126,6 +136,10 @@ def test_an_unfinished_or_empty_run_is_not_called_free_of_regressions(record, ch
             lambda text: text.replace('"kind": "max", "verdict": "pass"', '"kind": "max", "verdict": "fail"'),
             "its checks do not",
         ),
+        (lambda text: text.replace('"crashes": 0', '"crashes": 1'), "its figures do not"),
+        (lambda text: text.replace('"margin": 0', '"margin": -0'), "its figures do not"),
+        (lambda text: text.replace('"crashes": 0', '"crashes": NaN'), "is damaged"),
+        (lambda text: "[" * 100_000, "is damaged"),
         (lambda text: text.replace('"trials": 64', '"trials": 299'), "does not hold 299 trials"),
         (lambda text: text.replace('"per_trial"', '"per_triak"'), "per_trial: Field required"),
     ],
@@ -145,6 +159,8 @@ def test_a_bench_that_flew_none_of_its_scenarios_does_not_pass_on_its_rotor(reco
 def test_the_command_exits_with_what_it_found(record, tmp_path):
     for name, content in (("a", record()), ("b", scaled(record(), 1.1))):
         write(tmp_path, f"{name}/run.json", content)
-    worse, better, missing = (run(tmp_path, "hil", "compare", *pair, "--json") for pair in ("ab", "ba", "ac"))
-    assert (worse.returncode, better.returncode, missing.returncode) == (1, 0, 2)
-    assert json.loads(worse.stdout)["regressions"] and json.loads(better.stdout)["improvements"]
+    worse = run(tmp_path, "hil", "compare", "a", "b", "--json")
+    assert (worse.returncode, named(json.loads(worse.stdout)["regressions"])) == (1, [("a", "position_rms")])
+    assert compare_runs(tmp_path / "b", tmp_path / "a", "2 %", as_json=False) == 0
+    with pytest.raises(BadRecord, match="cannot read"):
+        compare_runs(tmp_path / "a", tmp_path / "c", "2 %", as_json=False)

@@ -1,13 +1,17 @@
 import json
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import latest_record, run, write
+from helpers import run, write
 from hil.cli.deciding import ask_gate
 from hil.records.run import verdict_of
+from hil.run.harness import Harness
+from hil.spec.cases import read_cases
 from hil.spec.errors import InputError
 from records.step_project import POLICY, STEP
 
@@ -42,11 +46,11 @@ def ask(flown, tmp_path, monkeypatch, capsys):
     """The gate's answer and all that it said, on these runs from oldest to newest."""
     monkeypatch.chdir(flown[0])
 
-    def answer(*records, policy="indi", excuse=(), waive=(), **given):
-        reports = tmp_path / str(len(list(tmp_path.iterdir())))
+    def answer(*records, policy="indi", excuse=(), waive=(), folders=(), **given):
+        reports = Path(given.pop("reports", tmp_path / str(len(list(tmp_path.iterdir())))))
         for number, record in enumerate(records):
             text = record if isinstance(record, str) else json.dumps({**record, "verdict": verdict_of(record)})
-            write(reports, f"r{number}/run.json", text)
+            write(reports, f"{folders[number] if folders else f'r{number}'}/run.json", text)
         status = ask_gate(policy, {"reports": str(reports), **given}, "7 d", list(excuse), list(waive), as_json=True)
         said = json.loads(capsys.readouterr().out)
         assert (status == 0) == (said["answer"] == "GO")
@@ -104,6 +108,7 @@ def changed(record, *path):
         (lambda r: [changed(judged(r(), "fail"), "baseline", "sha256"), r()], "failed on sim"),
         (lambda r: [on_board(judged(r(), "fail")), r()], "failed on serial"),
         (lambda r: [judged(r(), "inconclusive"), r()], "it now takes over 64 trials"),
+        (lambda r: [changed(changed(judged(r(), "fail"), "inputs", "settle"), "inputs", "name")], "fail on sim"),
         (lambda r: [r(), json.dumps(r())[:-9]], "r1 could hide a failure"),
         (lambda r: [{**r(), "errors": [{"verdict": "fail", "message": "test_mine\nassert"}]}], "r0: test_mine"),
     ],
@@ -124,15 +129,29 @@ def test_what_does_not_stand_in_the_way(ask, record):
     assert "never flown on realtime" in ask(record(), rigs=("sim", "realtime"))[1]
 
 
-def test_new_weights_behind_the_same_python_need_new_runs_and_python_earns_no_go(project):
+@pytest.mark.parametrize("folder", ["latest", "serial/r0", "from_ci/reports/latest", "references/0001-r0"])
+def test_a_failure_binds_wherever_in_the_folder_it_lies(ask, record, folder):
+    answer, said = ask(judged(record(), "fail"), record(), folders=[folder, "r1"])
+    assert (answer, f"in run {folder}" in said) == ("NO-GO", True)
+    copied = judged(record(), "fail"), judged(record(), "fail"), record()
+    assert ask(*copied, folders=[folder, "r0", "r1"], excuse=["r0"])[0] == "SIMULATION ONLY"
+
+
+def test_new_weights_behind_the_same_python_need_new_runs_and_python_earns_no_go(ask, project, monkeypatch):
+    monkeypatch.chdir(project)
     np.save(project / "gain.npy", 2.0)
     run(project, "pytest", "--policy=policy.py:Policy")
-    asked = "hil", "gate", "policy.py:Policy", "--waive=computer", "--waive=vehicle"
-    done = run(project, *asked)
+    done = run(project, "hil", "gate", "policy.py:Policy", "--waive=computer", "--waive=vehicle")
     assert (done.returncode, "an export to ONNX" in done.stdout) == (3, True), done.stdout
     np.save(project / "gain.npy", 2.5)
-    done = run(project, *asked)
-    assert (done.returncode, "only with another policy" in done.stdout) == (1, True)
+    answer, said = ask(policy="policy.py:Policy", reports="reports")
+    assert (answer, "only with another policy" in said) == ("NO-GO", True)
+
+
+@pytest.fixture(scope="module")
+def harness():
+    with Harness(workers=1) as running:
+        yield running
 
 
 @pytest.mark.parametrize(
@@ -143,23 +162,47 @@ def test_new_weights_behind_the_same_python_need_new_runs_and_python_earns_no_go
         ({"position_rms": {"max": "31 cm"}}, "SIMULATION ONLY"),
     ],
 )
-def test_only_loosening_the_missed_limit_clears_a_failure(ask, record, tmp_path_factory, monkeypatch, expect, answer):
-    monkeypatch.chdir(project := tmp_path_factory.mktemp("edited"))
-    write(project, "scenarios/a.yaml", {**STEP, "trials": 64, "expect": expect})
-    run(project, "pytest")
-    given, said = ask(judged(record(), "fail"), latest_record(project))
-    assert (given, "failed on sim" in said, "since changed: a" in said) == (
-        answer,
-        answer == "NO-GO",
-        answer != "NO-GO",
-    )
+def test_only_loosening_the_missed_limit_clears_a_failure(ask, record, harness, tmp_path, monkeypatch, expect, answer):
+    monkeypatch.chdir(tmp_path)
+    (case,) = read_cases(write(tmp_path, "scenarios/a.yaml", {**STEP, "trials": 64, "expect": expect}))
+    given, said = ask(judged(record(), "fail"), {**record(), "scenarios": [harness.grade(harness.match(case))]})
+    stands = answer == "NO-GO"
+    assert (given, "failed on sim" in said, "since changed: a" in said) == (answer, stands, not stands)
 
 
-def test_a_failure_in_a_python_test_binds(ask, record):
-    own = judged(record(), "fail")
-    own["scenarios"][0] |= {"id": "test_mine.py::test_gust", "file": __file__}
-    answer, said = ask(own, record())
-    assert (answer, "test_gust: failed" in said) == ("NO-GO", True)
+def in_python(record, file=__file__):
+    record["scenarios"][0] |= {"id": "test_mine::test_gust", "file": file}
+    record["scenarios"][0]["inputs"]["latency"] = 0.02
+    return record
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "reason"),
+    [
+        (["fail", "pass"], "test_gust: failed"),
+        (["inconclusive"], "test_gust: inconclusive"),
+        (["inconclusive", "pass"], "it now takes over 64 trials"),
+        (["rig_error"], "test_gust: rig error"),
+        (["rig_error", "pass"], ""),
+    ],
+)
+def test_a_scenario_in_a_python_test_binds(ask, record, verdicts, reason):
+    answer, said = ask(*(in_python(judged(record(), verdict)) for verdict in verdicts), record())
+    assert (answer, reason in said) == ("NO-GO" if reason else "SIMULATION ONLY", True), said
+
+
+def test_leaving_a_failed_test_out_of_a_later_run_does_not_bury_it(ask, record, flown, tmp_path, monkeypatch):
+    shutil.copytree(flown[0] / "scenarios", tmp_path / "scenarios")
+    monkeypatch.chdir(tmp_path)
+    test = write(tmp_path, "scenarios/test_mine.py", "def test_low(hil):\n    assert hil.fly('a.yaml').crashed[0]")
+    assert run(tmp_path, "pytest", "-k", "not b.yaml", "--trials=1").returncode == 1
+    answer, said = ask(record(), reports="reports")
+    assert (answer, "test_mine.py::test_low" in said) == ("NO-GO", True), said
+    test.write_text("def test_low(hil):\n    assert not hil.fly('a.yaml').crashed[0]")
+    answer, said = ask(reports="reports")
+    assert (answer, "since changed" in said, "test_mine: Python tests" in said) == ("SIMULATION ONLY", True, True)
+    from_another_folder = in_python(judged(record(), "fail"), file="test_mine.py")
+    assert "test_gust: failed" in ask(from_another_folder, record())[1]
 
 
 def test_what_the_gate_requires_is_all_that_a_run_would_find(ask, record, tmp_path_factory, monkeypatch):

@@ -3,74 +3,93 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import HOVER, command, run, user_environment, write
+from helpers import HOVER, command, latest_record, run, user_environment, write
+from hil.cli.deciding import accept_run, fly_night
 from hil.nightly.night import prune
+from hil.nightly.references import current
+from hil.records import history as stored
 from hil.records.history import history
 from hil.records.run import write_atomically
 from hil.report.index import write_index
+from hil.spec.errors import InputError
 from hil.spec.nightly import Nightly
 from records.step_project import STEP
 
 
-def night(project, *options):
-    done = subprocess.run(
-        command("hil", "nightly", "--json", *options),
-        cwd=project,
-        env=user_environment(),
-        capture_output=True,
-        text=True,
-    )
-    said = json.loads(done.stdout)
-    assert done.returncode == (not said["ok"])
-    return said["rigs"][0]
+@pytest.fixture
+def night(project, monkeypatch, capfd):
+    """As `hil nightly --json` in the project. What the wire adds is left to the test of two nights at once."""
+    write(project, "rigs/sim.yaml", {"wire_trials": 0})
+    monkeypatch.chdir(project)
+    for name in os.environ.keys() - user_environment().keys():
+        monkeypatch.delenv(name)
+
+    def fly(trials=None, **given):
+        capfd.readouterr()
+        status = fly_night(given, None, trials, as_json=True)
+        said = json.loads(capfd.readouterr().out)
+        assert status == (not said["ok"])
+        return {**said["rigs"][0], "ok": said["ok"]}
+
+    return fly
 
 
-def test_nights_are_compared_with_the_accepted_policy_and_traced_to_the_first_bad_one(project):
+def accept_latest():
+    return accept_run(Path("reports/latest"), {}, as_json=False)
+
+
+def test_nights_are_compared_with_the_accepted_policy_and_traced_to_the_first_bad_one(project, night):
     write(project, "nightly.yaml", {"policy": "policy.py:Policy"})
     np.save(project / "gain.npy", 2.0)
-    first = night(project)
+    first = night()
     assert (first["verdict"], first["comparison"]) == ("pass", None)
     assert run(project, "hil", "nightly", "--accept=reports/latest").returncode == 0
-    quiet = night(project)
-    assert quiet["comparison"]["verdict"] == "no regression"
+    quiet = night(20)
+    assert (quiet["ok"], quiet["comparison"]["verdict"]) == (True, "no regression")
 
     np.save(project / "gain.npy", 1.5)
-    assert "has changed since that run" in run(project, "hil", "nightly", "--accept=reports/latest").stdout
-    bad = night(project)
+    with pytest.raises(InputError, match="has changed since that run"):
+        accept_latest()
     write(project, "scenarios/step.yaml", (project / "scenarios/step.yaml").read_text().replace("30 cm", "40 cm"))
-    still = night(project)
-    for tonight in (bad, still):
-        (shift,) = tonight["comparison"]["regressions"]
-        assert (tonight["verdict"], shift["metric"], shift["paired"]) == ("pass", "position_rms", True)
-    assert "30 cm → 40 cm" in still["comparison"]["loosened"][0]["change"]
+    bad = night(20)
+    (shift,) = bad["comparison"]["regressions"]
+    assert (bad["ok"], bad["verdict"], shift["metric"], shift["paired"]) == (False, "pass", "position_rms", True)
+    assert "30 cm → 40 cm" in bad["comparison"]["loosened"][0]["change"]
 
     runs = history(project / "reports")
-    assert [entry["scenarios"][0]["trials"] for entry in runs] == [299] * 4
-    assert len({entry["seed"] for entry in runs}) == 4
+    assert [entry["scenarios"][0]["trials"] for entry in runs] == [299, 20, 20]
+    assert len({entry["seed"] for entry in runs}) == 3
     assert (project / "reports/latest").resolve().name == runs[-1]["run"]
-    index = (project / "reports/index.html").read_text()
+    assert current(project / "reports/references", "sim").run["seed"] == runs[0]["seed"]
+
+    still_bad = shutil.copytree(bad["run"], project / "reports/later")
+    write(still_bad, "run.json", {**latest_record(project), "started": "2100-01-01T00:00:00+00:00"})
+    index = write_index(project / "reports").read_text()
     assert "REGRESSION on sim" in index
     assert f'First bad run: <a href="./{runs[2]["run"]}/' in index
     assert f'Last good one: <a href="./{runs[1]["run"]}/' in index
 
 
-def test_a_changed_scenario_or_a_lost_reference_is_no_quiet_night(project):
-    night(project, "--trials=20")
-    run(project, "hil", "nightly", "--accept=reports/latest")
+def test_a_failed_test_a_changed_scenario_or_a_lost_reference_is_no_quiet_night(project, night):
+    plain = write(project, "scenarios/test_plain.py", "def test_that_flies_nothing():\n    assert False")
+    first = night(20)
+    assert (first["ok"], first["verdict"], "exited with status 1" in first["trouble"]) == (False, "pass", True)
+    plain.unlink()
+    accept_latest()
     write(project, "scenarios/step.yaml", {**STEP, "initial": {"offset": [0.1, 0, 0]}})
-    comparison = night(project, "--trials=20")["comparison"]
+    comparison = night(20)["comparison"]
     assert (comparison["verdict"], comparison["not_compared"]) == ("cannot tell", ["step"])
     shutil.rmtree(project / "reports/references")
-    assert "earlier nights had a reference" in night(project, "--trials=20")["trouble"]
+    assert "earlier nights had a reference" in night(20)["trouble"]
 
 
-def test_a_night_that_cannot_start_shows_in_the_index_as_text(project):
-    write(project, "scenarios/step.yaml", HOVER)
-    assert night(project, "--rig=<img src=x>")["verdict"] == "rig_error"
+def test_a_night_that_cannot_start_shows_in_the_index_as_text(project, night):
+    assert night(rigs=("<img src=x>",))["verdict"] == "rig_error"
     index = (project / "reports/index.html").read_text()
     assert "RIG ERROR on &lt;img src=x&gt;" in index
     assert "<img" not in index
@@ -95,6 +114,18 @@ def test_only_old_traces_of_nights_are_pruned_and_damage_is_shown(record, tmp_pa
     index = write_index(tmp_path).read_text()
     assert "DAMAGED" in index
     assert 'href="./old/run.json"' in index
+
+
+def test_a_copied_history_is_not_read_again_but_a_changed_record_is(record, tmp_path, monkeypatch):
+    write(tmp_path, "here/a/run.json", record())
+    briefs = history(tmp_path / "here")
+    shutil.copytree(tmp_path / "here", tmp_path / "there", copy_function=shutil.copyfile)
+    os.utime(file := tmp_path / "there/a/run.json", (0, 0))
+    with monkeypatch.context() as patch:
+        patch.delattr(stored, "read_record")
+        assert history(tmp_path / "there") == briefs
+    file.write_text(file.read_text().replace('"seed": 1,', '"seed": 2,'))
+    assert [entry["seed"] for entry in history(tmp_path / "there")] == [2]
 
 
 def test_a_full_disk_leaves_the_file_as_it_was(tmp_path, monkeypatch):

@@ -3,8 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
-from helpers import ROOT, run, write
+from helpers import ROOT, write
+from hil.cli import app
 from hil.reproduce import omav, sprayer, targets
 from hil.reproduce.findings import BETTER, Judgement, below, claim, every, ratio, worst
 from hil.reproduce.lab import Lab
@@ -99,12 +101,13 @@ def test_a_policy_for_another_vehicle_is_refused(tmp_path):
         Lab("sprayer", policy, 1, 1, tmp_path)
 
 
-def test_nothing_holds_for_a_policy_that_falls(tmp_path):
+def test_nothing_holds_for_a_policy_that_falls(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write(tmp_path, "falling.py", FALLING)
     options = ("--only=omav", "--omav-policy=falling.py:Falling", "--trials=10", "--out=out", "--json")
-    result = run(tmp_path, "hil", "reproduce", *options)
-    assert result.returncode == 1, result.stdout
-    found = json.loads(result.stdout.splitlines()[-1])
+    result = CliRunner().invoke(app, ["reproduce", *options], catch_exceptions=False)
+    assert result.exit_code == 1, result.output
+    found = json.loads(result.stdout)
     assert {row["result"] for row in found["targets"]} == {"missed"}
     assert {row["result"] for row in found["claims"]} == {"does not hold", "inconclusive", "needs hardware", "not run"}
     assert "crashed in 10 of 10 trials" in (tmp_path / "out/tables.md").read_text("utf-8")
