@@ -78,6 +78,6 @@ class Board(FlightComputer):
         if self._fault == "lossy" and self._ticks % 10 == 5 and kind == "ATT_POS_MOCAP":
             return []
         if self._fault == "ponders" and kind == "PARAM_EXT_REQUEST_LIST":
-            self.port.pulled.wait(1.6)
+            self.port.pulled.wait(0.7)
         replies = super().handle(message)
         return [reply for reply in replies if self._fault != "reticent" or reply.get_type() != "PARAM_EXT_VALUE"]
