@@ -57,7 +57,8 @@ COMMANDS = {
     ],
     "gymnasium": [
         f"python -c '{_STEPPING}'",
-        "time python examples/train_sb3.py --out=$OUT/ppo.onnx scenarios/sprayer/{recovery,roll_step,sensor_noise}.yaml",
+        "time python examples/train_sb3.py --out=$OUT/ppo.onnx "
+        "scenarios/sprayer/{recovery,roll_step,sensor_noise}.yaml",
     ],
     "identify": ["for file in $DATA/bench/*.csv; do hil identify rotor $file --no-plot; done"],
     "likeness": [

@@ -5,6 +5,7 @@ Every lane runs the same instructions, so a vehicle's result does not depend on 
 
 import ctypes
 import functools
+import inspect
 import marshal
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -72,6 +73,8 @@ exit:
 }}
 """
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_MOST_TRACED = 512
+_traced: dict[Any, bytes] = {}
 
 
 def _text(operand: Operand | str) -> str:
@@ -128,17 +131,41 @@ def _compile(program: bytes) -> llvm.ExecutionEngine:
     return engine
 
 
+def _skeleton(tree: Any) -> Any:
+    return (type(tree), *map(_skeleton, tree)) if isinstance(tree, tuple) else tree is None
+
+
+def _identity(function: Callable[..., Any]) -> Any:
+    """What tells one equation from another. None for a closure or a method, which may hold anything."""
+    if not isinstance(function, functools.partial):
+        return function if inspect.isfunction(function) and not function.__closure__ else None
+    plain = not function.args and all(isinstance(value, int | float) for value in function.keywords.values())
+    return (function.func, *function.keywords.items()) if plain and _identity(function.func) else None
+
+
+def _engine_for(function: Callable[..., Any], reads: Sequence[Block[Any]], writes: Sequence[Block[Any]]) -> Any:
+    """Tracing takes longer than a short flight, so an equation is traced once for each layout of its blocks."""
+    blocks = list(dict.fromkeys([*reads, *writes]))
+    layout = tuple(_skeleton(block.shape) for block in blocks), tuple(map(blocks.index, [*reads, *writes])), len(reads)
+    identity = _identity(function)
+    if not (traced := _traced.get((identity, layout))):
+        program = trace(function, reads, writes, EXPANSIONS)
+        traced = marshal.dumps((program.operations, program.stores, [block.rows for block in blocks]), _BY_VALUE)
+        if identity:
+            if len(_traced) >= _MOST_TRACED:
+                _traced.clear()
+            _traced[identity, layout] = traced
+    return _compile(traced), blocks
+
+
 class Native:
     """A compiled function bound to its blocks. Each call applies it `repeats` times."""
 
     def __init__(
         self, function: Callable[..., Any], reads: Sequence[Block[Any]], writes: Sequence[Block[Any]], repeats: int = 1
     ) -> None:
-        program = trace(function, reads, writes, EXPANSIONS)
         # The machine code holds raw addresses, so the blocks and the engine must outlive it.
-        self._blocks = program.blocks
-        rows = [block.rows for block in self._blocks]
-        self._engine = _compile(marshal.dumps((program.operations, program.stores, rows), _BY_VALUE))
+        self._engine, self._blocks = _engine_for(function, reads, writes)
         bases = (ctypes.c_void_p * len(self._blocks))(*(block.data.ctypes.data for block in self._blocks))
         code = _SIGNATURE(self._engine.get_function_address("kernel"))
         self._run = functools.partial(code, bases, len(writes[0].data), repeats)
