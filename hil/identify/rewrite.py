@@ -6,6 +6,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
+from hil.spec.document import plain_yaml
+
 
 def _nested(path: Sequence[str | int], value: str) -> str:
     return f"{path[0]}: " + (f"{{{_nested(path[1:], value)}}}" if path[1:] else value)
@@ -34,13 +36,13 @@ def _replaced(text: str, node: Any, value: str) -> str:
 
 def with_value(text: str, path: Sequence[str | int], value: str) -> str:
     """The entry is added if the text lacks it."""
-    node = YAML(typ="safe", pure=True).compose(text.replace("\u00a0", " "))
+    node = YAML(typ="safe", pure=True).compose(plain_yaml(text))
     for depth, step in enumerate(path):
         if isinstance(node, SequenceNode) and isinstance(step, int):
             node = node.value[step]
         elif not isinstance(node, MappingNode):
             return _replaced(text, node, f"{{{_nested(path[depth:], value)}}}")
-        elif found := [child for key, child in node.value if key.value == step]:
+        elif found := [child for key, child in node.value if key.value.lower() == str(step).lower()]:
             node = found[0]
         else:
             return _added(text, node, _nested(path[depth:], value))
