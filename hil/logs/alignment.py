@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.flight import Channel
-from hil.logs.glitches import period
+from hil.logs.glitches import period, unbroken
 from hil.logs.log import Log, Series
 from hil.maths.rotation import Quat, from_euler
 from hil.spec.errors import InputError, Place, shown
@@ -21,6 +21,7 @@ _LONGEST = 4 * 3600  # s
 _SHARED = 0.5  # of the motion of the file that has less, which the two must have in common
 _WORST_MISFIT = 0.1  # of the displacements' energy
 _RIVAL = 2.0  # times the best misfit, which every other offset must exceed
+_MOST_MOVES = 50_000
 _BLOCKS = 12  # whose errors count as independent
 _OFFSET_WITHIN = 0.005  # s, at two standard errors
 _HEADING_WITHIN = 0.02  # m at the flight's edge, likewise
@@ -45,14 +46,14 @@ def _series(log: Log, name: str) -> Series:
     return time, values[:, :, 0]
 
 
-def _at(series: Series, time: np.ndarray) -> np.ndarray:
-    """NaN outside the series, and in its gaps."""
+def _at(series: Series, time: np.ndarray, usual: float | None = None) -> np.ndarray:
+    """NaN outside the series, and in its gaps. `usual` is its period, if that is known."""
     stamps, values = series
     after = np.searchsorted(stamps, time).clip(1, len(stamps) - 1)
     width = stamps[after] - stamps[after - 1]
     share = (time - stamps[after - 1]) / width
     blended = values[:, after - 1] * (1 - share) + values[:, after] * share
-    return np.where((share >= 0) & (share <= 1) & (width < 3.5 * period(stamps)), blended, np.nan)
+    return np.where((share >= 0) & (share <= 1) & (width < 3.5 * (usual or period(stamps))), blended, np.nan)
 
 
 def _correlated(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
@@ -123,16 +124,18 @@ def _fit(name: str, estimate: Series, truth: Series, rough: float) -> _Fit:
     from scipy.optimize import minimize_scalar  # slow to import, and most logs come without motion capture
 
     # The slower of the two is taken at its own samples, because interpolating it would cut its corners.
-    if period(truth[0]) > 1.5 * period(estimate[0]):
+    if (usual := period(truth[0])) > 1.5 * period(estimate[0]):
         reverse = _fit(name, truth, estimate, -rough)
         return _Fit(-reverse.offset, reverse.turn.T, reverse.errors)
     moves_of, free = (_displacements, 1) if name == "position" else (_rotations, 3)
     time, lag = estimate[0], max(round(_SPAN / period(estimate[0])), 1)
+    every = min(-(-len(time) // _MOST_MOVES), lag)  # moves that overlap add little but time
+    time, lag = time[::every], round(lag / every)
 
     def theirs(offset: float) -> np.ndarray:
-        return moves_of(_at(truth, time - offset), lag)
+        return moves_of(_at(truth, time - offset, usual), lag)
 
-    moves, reach = moves_of(estimate[1], lag), 3 * _GRID
+    moves, reach = moves_of(estimate[1][:, ::every], lag), 3 * _GRID
     kept = np.isfinite(moves + sum(theirs(rough + step) for step in np.linspace(-reach, reach, 13))).all(axis=0)
     if kept.sum() < 2 * _BLOCKS:
         return _Fit(rough, np.eye(3), np.full(2, np.inf))
@@ -160,19 +163,14 @@ def _fit(name: str, estimate: Series, truth: Series, rough: float) -> _Fit:
     return _Fit(offset, turn, np.sqrt(variances))
 
 
-def _unbroken(attitude: Series) -> Series:
-    """With no change of sign between samples, so that it can be interpolated."""
-    time, values = attitude
-    signs = np.cumprod(np.where((values[:, 1:] * values[:, :-1]).sum(axis=0) < 0, -1, 1))
-    return time, values * np.append(1, signs)
-
-
 def _offset_and_heading(log: Log, capture: Log) -> tuple[float, float, float, float]:
     """Then their standard errors. An estimate's attitude follows its gyro, and often times it better."""
     positions = _series(log, "position"), _series(capture, "position")
     by_position = timed = _fit("position", *positions, _rough_offset(*positions))
     if all("attitude" in one.flight.channels for one in (log, capture)):
-        ours, theirs = (_unbroken(_series(one, "attitude")) for one in (log, capture))
+        ours, theirs = (
+            (time, unbroken(values)) for time, values in (_series(one, "attitude") for one in (log, capture))
+        )
         timed = min(by_position, _fit("attitude", ours, theirs, by_position.offset), key=lambda fit: fit.errors[0])
     heading = float(np.arctan2(by_position.turn[1, 0], by_position.turn[0, 0]))
     return timed.offset, heading, float(timed.errors[0]), float(by_position.errors[1])

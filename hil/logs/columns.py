@@ -1,42 +1,19 @@
 """Which of a table's columns holds which quantity, and in what unit."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from hil.logs.table import Table
+from hil.logs.table import Column, Table
 from hil.spec.errors import InputError, Place, suggestion
 from hil.spec.units import UNITS, Quantity
 
-_BRACKETED = re.compile(r"(.*)[(\[]([^()\[\]]*)[)\]]")
-_SUFFIXED = re.compile(r"(.+)[\s_/]([mμun]?s|sec|rpm|rad|deg|k?gf?|m?nm?|m?v|%)")
-_NAMES_THAT_ARE_UNITS = {r"rpm ?\d*": "rpm", "millis": "ms", "micros": "us"}
 _WEIGHTS = {"g": "gf", "kg": "kgf", "lb": "lbf", "oz": "ozf"}  # scales say mass for force
 _JITTER = 0.1  # s by which a logger's stamps may be out of order
 
 TIME = r"t|time|timestamp|elapsed( time)?|millis|micros"
-
-
-class Column(NamedTuple):
-    number: int  # from 0
-    words: str  # its name without the unit, in lower case and with single spaces
-    unit: str
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", name.casefold()))
-
-
-def _described(number: int, name: str) -> Column:
-    name = unicodedata.normalize("NFKC", name).strip()
-    if parts := _BRACKETED.fullmatch(name) or _SUFFIXED.fullmatch(name.casefold()):
-        return Column(number, _words(parts[1]), parts[2].strip())
-    implied = [unit for pattern, unit in _NAMES_THAT_ARE_UNITS.items() if re.fullmatch(pattern, _words(name))]
-    return Column(number, _words(name), "".join(implied))
 
 
 @dataclass(frozen=True)
@@ -67,8 +44,8 @@ class Columns:
         if quantity in self.chosen:
             return self.chosen[quantity]
         taken = {column.number for columns in self.chosen.values() for column in columns}
-        described = (_described(*named) for named in enumerate(self.table.names) if named[0] not in taken)
-        return [column for column in described if re.fullmatch(self.usual[quantity], column.words)]
+        free = (column for column in self.table.columns if column.number not in taken)
+        return [column for column in free if re.fullmatch(self.usual[quantity], column.words)]
 
     def in_use(self, columns: Sequence[Column]) -> list[Column]:
         """Stands write blanks or zeros for a sensor that they lack."""
@@ -118,26 +95,7 @@ class Columns:
         return np.where(np.isfinite(time), latest - np.nanmin(time), np.nan)
 
 
-def _named(table: Table, name: str) -> list[Column]:
-    columns = [_described(*named) for named in enumerate(table.names)]
-    if name.strip().isdecimal():
-        return [column for column in columns if column.number + 1 == int(name)]
-    whole = [column for column in columns if _words(table.names[column.number]) == _words(name) != ""]
-    return whole or [column for column in columns if column.words == _words(name) != ""]
-
-
 def _picked(table: Table, text: str) -> list[Column]:
     names, _, unit = text.rpartition(":") if ":" in text else (text, "", "")
-    picked = []
-    for name in [names] if "," in names and _named(table, names) else names.split(","):
-        columns = _named(table, name)
-        if len(columns) != 1:
-            known = [name for name in table.names if name]
-            remedy = suggestion(name, known) if known and not columns and not name.isdecimal() else ""
-            raise InputError(
-                f"{'several columns are' if columns else 'no column is'} '{name}'. "
-                + (remedy or f"Give its number, from 1 to {len(table.names)}."),
-                Place(table.file),
-            )
-        picked.append(columns[0]._replace(unit=unit.strip() or columns[0].unit))
-    return picked
+    columns = map(table.column, [names] if "," in names and table.named(names) else names.split(","))
+    return [column._replace(unit=unit.strip() or column.unit) for column in columns]

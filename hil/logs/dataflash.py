@@ -19,11 +19,19 @@ Rows = dict[str, np.ndarray]
 _HEADER = 3  # bytes
 _PADDING = b"\x00\xff"  # what fills the last page of a flash chip
 _DEGREE = np.pi / 180
-_DISARMED, _LANDED, _NOT_LANDED, _KILLED, _RESETS = 11, 18, 28, 54, (60, 62)  # EV.Id
-_CRASHES = {12: "ArduPilot detected a crash", 21: "the parachute was released"}  # ERR.Subsys
+_DISARMED, _LANDED, _NOT_LANDED, _RESETS = 11, 18, 28, (60, 62)  # EV.Id
+_STOPS = {51: "the parachute was released", 54: "the kill switch was used"}  # likewise
+_CRASH_CHECK = 12  # ERR.Subsys
 
 
 class _Index(DFReader.DFReader_binary):  # type: ignore[misc]
+    def __init__(self, file: Path) -> None:
+        try:
+            super().__init__(str(file))
+        finally:  # its own close() fails while a traceback holds a view of the file's map
+            if stream := getattr(self, "filehandle", None):
+                stream.close()
+
     def init_clock(self) -> None:
         """The date is not needed, and looking for it decodes the whole of a log that has no GPS."""
 
@@ -33,8 +41,8 @@ class _Messages:
 
     def __init__(self, file: Path) -> None:
         with contained(file, FORMAT):
-            reader = _Index(str(file))
-            reader.close()
+            reader = _Index(file)
+            reader.data_map.close()
         self._content = np.fromfile(file, np.uint8)
         self._kinds = {
             kind.name: (kind, np.array(reader.offsets[number], int))
@@ -155,12 +163,14 @@ def _add_signals(recording: Recording, messages: _Messages, parameters: dict[str
 def _add_events(recording: Recording, messages: _Messages) -> None:
     if events := messages.series("EV", "Id"):
         recording.resets += events[0][np.isin(events[1][0], _RESETS)].tolist()
-        recording.crashes += [(time, "the kill switch was used") for time in events[0][events[1][0] == _KILLED]]
+        recording.crashes += [(time, what) for stop, what in _STOPS.items() for time in events[0][events[1][0] == stop]]
     if status := messages.series("XKF4", "OFN OFE PI") or messages.series("NKF4", "OFN OFE PI"):
         recording.resets += status[0][1:][np.diff(status[1]).any(axis=0)].tolist()
     if errors := messages.series("ERR", "Subsys ECode"):
-        found = zip(errors[0], *errors[1], strict=True)
-        recording.crashes += [(time, _CRASHES[part]) for time, part, code in found if part in _CRASHES and code]
+        time, (subsystem, code) = errors
+        recording.crashes += [
+            (at, "ArduPilot detected a crash") for at in time[(subsystem == _CRASH_CHECK) & (code != 0)]
+        ]
 
 
 def read_dataflash(file: Path) -> Log:

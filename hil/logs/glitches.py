@@ -20,6 +20,17 @@ def turns(attitude: np.ndarray) -> np.ndarray:
     return np.asarray(2 * np.arccos(np.minimum(abs((attitude[:, 1:] * attitude[:, :-1]).sum(axis=0)), 1)))
 
 
+def unbroken(attitude: np.ndarray) -> np.ndarray:
+    """With no change of sign between samples, so that it can be interpolated."""
+    signs = np.cumprod(np.where((attitude[:, 1:] * attitude[:, :-1]).sum(axis=0) < 0, -1, 1))
+    return np.asarray(attitude * np.append(1, signs))
+
+
+def held_over_blanks(values: np.ndarray) -> np.ndarray:
+    """Each blank filled with the value before it."""
+    return values[np.maximum.accumulate(np.where(np.isfinite(values), np.arange(len(values)), 0))]
+
+
 def flipped(time: np.ndarray, attitude: np.ndarray) -> np.ndarray:
     """The samples at which a tracker had the body the wrong way round. What it had most of the time is right."""
     seen = np.flatnonzero(~np.isnan(attitude[0]))

@@ -20,6 +20,8 @@ Series = tuple[np.ndarray, np.ndarray]  # times, and values as (parts, samples)
 CUT_OFF = "it is cut off in the middle of a record"
 FRESH = 0.5  # s for which a setpoint holds
 _OUT_OF_ORDER = 1.0  # s by which a clock may step back before the file counts as damaged
+_MOST_LOST = 0.25  # of the poses, to such stamps; a spreadsheet rounds long times
+_POSE = ("position", "attitude")
 _UNIT_NORM = 0.05  # how far a quaternion's length may be from 1
 
 
@@ -117,6 +119,8 @@ class Recording:
         kept = _in_order(time)
         if (np.diff(time) < -_OUT_OF_ORDER).any():
             self.damage.append("its clock goes backwards, and the samples that are out of order are left out")
+        elif name in _POSE and (~kept[1:] & (abs(np.diff(parts)) > 0).any(axis=0)).sum() > _MOST_LOST * len(time):
+            self.damage.append("many of its poses are left out, because their times are blank, repeat or go backwards")
         if kept.any():
             self.series[name] = time[kept], parts[:, kept]
 
@@ -124,7 +128,7 @@ class Recording:
         """Of a tracker. Returns its flips."""
         if "position" in self.series:
             stale = frozen(*self.series["position"])
-            for name in self.series.keys() & {"position", "attitude"}:
+            for name in self.series.keys() & set(_POSE):
                 time, values = self.series[name]
                 values[:, np.isin(time, self.series["position"][0][stale])] = np.nan
         if "attitude" not in self.series:
@@ -144,7 +148,7 @@ class Recording:
         if not self.series:
             found = f", and {self.damage[0]}" if self.damage else ""
             raise InputError(f"this {self.format} holds no signal that hil knows{found}.", Place(self.file))
-        pose = [self.series[name][0] for name in ("position", "attitude") if name in self.series]
+        pose = [self.series[name][0] for name in _POSE if name in self.series]
         times = pose or [time for time, _ in self.series.values()]
         start, end = min(time[0] for time in times), max(time[-1] for time in times)
         flips, channels = self._blank_glitches() if reference == "motion capture" else [], {}

@@ -1,5 +1,6 @@
 """Any table, through a mapping of its columns. Some headers bring their own."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from hil.logs.airborne import flagged, inferred
 from hil.logs.axes import Axes, quaternions
 from hil.logs.log import Log, Recording, Unmapped
 from hil.logs.table import Table
-from hil.spec.errors import InputError, Place, suggestion
-from hil.spec.mapping import Mapping, Source, load_mapping
+from hil.spec.errors import InputError, Place
+from hil.spec.mapping import Mapping, Source, in_si, load_mapping
 from hil.spec.signals import SIGNALS
 
 _NANOBENCH = Path(__file__).with_name("nanobench.yaml")
@@ -25,29 +26,36 @@ _EXAMPLE = """    world: enu
     position_setpoint: {columns: [x_ref, y_ref, z_ref], unit: m}"""
 
 
-def _find(table: Table, name: str) -> list[int]:
-    if name.isdecimal() and name not in table.names:
-        return [int(name) - 1] if 0 < int(name) <= len(table.names) else []
-    exact = [i for i, known in enumerate(table.names) if known == name]
-    # A line of units under the header ends up behind the names, in brackets.
-    return exact or [i for i, known in enumerate(table.names) if known.casefold().split(" (")[0] == name.casefold()]
+def _require_unit(table: Table, name: str, signal: str, mapping: Mapping) -> None:
+    """A column that is given by its number is taken as the mapping says, whatever its header does."""
+    column, kind = table.column(name), mapping.kind(signal)
+    if not kind or name.isdecimal():
+        return
+    try:
+        stated = in_si(column.unit, kind)
+    except ValueError:
+        return  # it has none, or its name only happens to end like one
+    if not math.isclose(stated, mapping.factor(signal)):
+        raise InputError(
+            f"{table.label(column.number)} is in {column.unit}, and the mapping says {getattr(mapping, signal).unit}. "
+            f"Correct the mapping, or give the column as {column.number + 1} if its header is wrong.",
+            Place(table.file),
+        )
 
 
 def _column(table: Table, name: str) -> np.ndarray:
-    found = _find(table, name.removeprefix("-"))
-    if len(found) != 1:
-        known = [name for name in table.names if name]
-        remedy = suggestion(name, known) if known and not found else f"Give its number, from 1 to {len(table.names)}."
-        raise InputError(f"{'several columns are' if found else 'no column is'} '{name}'. {remedy}", Place(table.file))
-    return table.numbers(found[0]) * (-1 if name.startswith("-") else 1)
+    return table.numbers(table.column(name.removeprefix("-")).number) * (-1 if name.startswith("-") else 1)
 
 
-def _values(table: Table, source: Source) -> np.ndarray:
-    return np.array([_column(table, name) for name in source.columns])
+def _in_si(table: Table, mapping: Mapping, signal: str) -> np.ndarray:
+    names = getattr(mapping, signal).columns
+    for name in names:
+        _require_unit(table, name.removeprefix("-"), signal, mapping)
+    return np.array([_column(table, name) for name in names]) * mapping.factor(signal)
 
 
 def _signal(table: Table, mapping: Mapping, name: str, source: Source) -> np.ndarray:
-    values = _values(table, source) * mapping.factor(name)
+    values = _in_si(table, mapping, name)
     if source.range:
         values = (values - source.range[0]) / (source.range[1] - source.range[0])
         for row in np.flatnonzero((values > 1 + _RANGE_SLACK).any(axis=0))[:1]:
@@ -68,29 +76,29 @@ def _own_rows(values: np.ndarray) -> np.ndarray:
 def _read_mapped(table: Table, mapping: Mapping, format: str) -> Log:
     recording = Recording(table.file, format)
     recording.damage += table.damage
-    time = _values(table, mapping.time)[0] * mapping.factor("time")
+    time = _in_si(table, mapping, "time")[0]
     for name, source in mapping.signals.items():
         values = _signal(table, mapping, name, source)
         rows = _own_rows(values)
         recording.add(name, time[rows], values[:, rows])
     if mapping.airborne:
-        flying = flagged(time, _values(table, mapping.airborne)[0])
+        flying = flagged(time, _column(table, mapping.airborne.columns[0]))
         return recording.log(flying, f"the column '{mapping.airborne.columns[0]}'", mapping.reference)
     return recording.log(*inferred(recording.series), mapping.reference)
 
 
 def read_any(table: Table, mapping_file: Path | None) -> Log:
     """A mapping that is meant for another of the files leaves a table with a known header alone."""
-    is_nanobench = all(_find(table, name) for name in ("px", "sp_ctrltarget_x", "motor_motor_m1"))
-    is_own = all(_find(table, name) for name in ("time [s]", "position_x [m]", "attitude_w"))
+    is_nanobench = all(map(table.named, ("px", "sp_ctrltarget_x", "motor_motor_m1")))
+    is_own = {"time [s]", "position_x [m]", "attitude_w"} <= set(map(str.casefold, table.names))
     if mapping_file:
         mapping = load_mapping(mapping_file)
         named = (name for source in (mapping.time, *mapping.signals.values()) for name in source.columns)
-        if not (is_nanobench or is_own) or all(_find(table, name.removeprefix("-")) for name in named):
+        if not (is_nanobench or is_own) or all(table.named(name.removeprefix("-")) for name in named):
             return _read_mapped(table, mapping, "table")
     if is_nanobench:
         nanobench = load_mapping(_NANOBENCH)
-        present = [name for name, source in nanobench.signals.items() if _find(table, source.columns[0])]
+        present = [name for name, source in nanobench.signals.items() if table.named(source.columns[0])]
         absent = dict.fromkeys(nanobench.signals.keys() - present)
         return _read_mapped(table, nanobench.model_copy(update=absent), "NanoBench table")
     if is_own:
@@ -102,20 +110,23 @@ def read_any(table: Table, mapping_file: Path | None) -> Log:
 
 def _read_own(table: Table) -> Log:
     """As `hil fly` writes it: SI, hil's frames, and the policy's rows before the baseline's."""
-    longest = np.nanmax(_column(table, "time [s]"))
-    if sides := _find(table, "side"):
-        side = table.cells[sides[0]]
-        table = replace(table, cells=table.cells[side == side.iloc[0]])
+    longest = np.fmax.reduce(_column(table, "time [s]"))
+    if sides := table.named("side"):
+        side = table.cells[sides[0].number].astype(str).str.strip().str.lower()
+        for row in np.flatnonzero(~side.isin(("policy", "baseline")))[:1]:
+            raise InputError("this row's side is neither policy nor baseline. Correct or delete it.", table.place(row))
+        table = replace(table, cells=table.cells[side == ("policy" if side.eq("policy").any() else "baseline")])
     recording, time = Recording(table.file, "hil flight table"), _column(table, "time [s]")
+    present = set(map(str.casefold, table.names))
     for name, (unit, _, parts) in SIGNALS.items():
         labels = map(str, range(len(table.names))) if isinstance(parts, str) else parts
         headers = [f"{name}_{part}".rstrip("_") + f" [{unit}]" * bool(unit) for part in labels]
-        found = [header for header in headers if _find(table, header)]
+        found = [header for header in headers if header.casefold() in present]
         if found and (isinstance(parts, str) or found == headers):
             recording.add(name, time, [_column(table, header) for header in found])
     recording.simulated = True
     recording.damage += ["it stops before the baseline's flight does, as after a crash"] * bool(
-        np.nanmax(time) < longest - _TICK
+        np.fmax.reduce(time) < longest - _TICK
     )
     recording.damage += table.damage
     return recording.log((time, np.ones(len(time), bool)), "the whole of a simulated flight", "truth")

@@ -7,6 +7,7 @@ from hil.spec.errors import InputError, Place, shown
 
 _ULOG, _DATAFLASH, _PARQUET = b"ULog\x01\x12\x35", b"\xa3\x95\x80", b"PAR1"
 _HEAD = 4096  # bytes
+MAX_BYTES = 2 * 10**9  # each is read whole; text has a lower limit
 
 
 def read_log(file: Path, mapping: Path | None = None, body: str | None = None) -> Log:
@@ -18,6 +19,8 @@ def read_log(file: Path, mapping: Path | None = None, body: str | None = None) -
         raise InputError(f"cannot read {shown(file)}: {error.strerror}. Check the path.") from None
     if not head:
         raise InputError("this file is empty.", Place(file))
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(f"larger than {MAX_BYTES // 10**9} GB. Cut out the flight that you need.", Place(file))
     if head.startswith(_ULOG):
         from hil.logs.ulog import read_ulog
 
@@ -34,9 +37,9 @@ def read_log(file: Path, mapping: Path | None = None, body: str | None = None) -
 
     if head.startswith(_PARQUET):
         return mapped.read_any(table.read_parquet(file), mapping)
-    if b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if b"\0" in head.rstrip(b"\0"):
         raise InputError(
-            "this is no ULog, DataFlash log, tlog, Parquet file or text, or its start is lost.", Place(file)
+            "this is no ULog, DataFlash log, tlog, Parquet file or UTF-8 text, or its start is lost.", Place(file)
         )
     text = table.read_text(file)
     if mocap.is_capture(text):

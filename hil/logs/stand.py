@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hil.logs.columns import TIME, Column, Columns
-from hil.logs.table import read_table
+from hil.logs.columns import TIME, Columns
+from hil.logs.table import Column, read_table
 from hil.spec.errors import InputError, Place
 
 _POWERTRAIN = r"(powertrain \d+ )?"  # as the Flight Stand begins its names

@@ -36,6 +36,7 @@ _SOURCES = (
 _IGNORED = {"position_setpoint": (1, 2, 4), "velocity_setpoint": (8, 16, 32), "rates_setpoint": (1, 2, 4)}
 _IGNORED_ATTITUDE = (128,) * 4
 _OTHERS = "HEARTBEAT EXTENDED_SYS_STATE NAV_CONTROLLER_OUTPUT SERVO_OUTPUT_RAW SYS_STATUS PARAM_VALUE STATUSTEXT"
+_ALARMS = {b"Crash: Disarming": "ArduPilot detected a crash", b"Parachute: Released": "the parachute was released"}
 _POSES = ("LOCAL_POSITION_NED", "ATTITUDE", "ATTITUDE_QUATERNION")
 
 
@@ -92,9 +93,9 @@ def _add_ardupilots(recording: Recording, heard: Heard) -> None:
         if (commands := motor_commands(parameters, dict(enumerate(pulses, start=1)))) is not None:
             recording.add("motor_command", time[port == 0], commands[:, port == 0])
     if "STATUSTEXT" in heard:
-        crashed = np.char.startswith(heard["STATUSTEXT"]["text"], b"Crash: Disarming")
-        times = _series(heard, "STATUSTEXT", "severity")[0][crashed]
-        recording.crashes += [(time, "ArduPilot detected a crash") for time in times]
+        time, texts = _series(heard, "STATUSTEXT", "severity")[0], heard["STATUSTEXT"]["text"]
+        for text, what in _ALARMS.items():
+            recording.crashes += [(at, what) for at in time[np.char.startswith(texts, text)]]
 
 
 def read_tlog(file: Path) -> Log:
@@ -106,6 +107,9 @@ def read_tlog(file: Path) -> Log:
     _add_signals(recording, heard)
     if (beats := heard.get("HEARTBEAT")) is not None:
         recording.simulated = bool((beats["base_mode"] & mavlink.MAV_MODE_FLAG_HIL_ENABLED).any())
+        time, (status,) = _series(heard, "HEARTBEAT", "system_status")
+        stopped = np.diff(status == mavlink.MAV_STATE_FLIGHT_TERMINATION, prepend=False).nonzero()[0][::2]
+        recording.crashes += [(at, "the flight was terminated, or the kill switch was used") for at in time[stopped]]
         if mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA in beats["autopilot"]:
             _add_ardupilots(recording, heard)
     if "EXTENDED_SYS_STATE" in heard and heard["EXTENDED_SYS_STATE"]["landed_state"].any():

@@ -46,18 +46,25 @@ _SOURCES = (
 )
 _VALID = {"position": "xy_valid xy_valid z_valid", "velocity": "v_xy_valid v_xy_valid v_z_valid"}
 _RESETS = {_POSITION: ("xy_reset_counter", "z_reset_counter"), "vehicle_attitude": ("quat_reset_counter",)}
-_OTHERS = ("actuator_motors", "esc_status", "vehicle_land_detected", "vehicle_status", "actuator_armed")
-_TOPICS = sorted({topic for _, topic, _ in _SOURCES} | set(_OTHERS))
 _SYNC = b"\x08\x00S" + ULog.SYNC_BYTES
-_UPSET = 0b11  # the failure detector's bits for roll and pitch
-_STOPS = {"force_failsafe": "the flight was terminated", "termination": "the flight was terminated"}
-_STOPS |= dict.fromkeys(("manual_lockdown", "kill"), "the kill switch was used")
+_UPSET = "PX4 detected a loss of attitude"
+# The topic, the field and its bits.
+_ALARMS = (
+    ("vehicle_status", "failure_detector_status", 0b11, _UPSET),
+    *(("failure_detector_status", field, 1, _UPSET) for field in ("fd_roll", "fd_pitch")),
+    *(("actuator_armed", field, 1, "the flight was terminated") for field in ("force_failsafe", "termination")),
+    *(("actuator_armed", field, 1, "the kill switch was used") for field in ("manual_lockdown", "kill")),
+)
+_OTHERS = ("actuator_motors", "esc_status", "vehicle_land_detected")
+_TOPICS = sorted({*(source[1] for source in _SOURCES), *(alarm[0] for alarm in _ALARMS), *_OTHERS})
 
 
 class _Watched(io.BytesIO):
     """pyulog stops in silence at half a message, or at one that it cannot unpack."""
 
-    whole = True
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.size, self.whole = len(content), True
 
     def close(self) -> None:
         if not self.closed:
@@ -69,7 +76,9 @@ class _Strict(ULog):  # type: ignore[misc]
     def _check_packet_corruption(self, header: Any) -> bool:
         """pyulog skips an unknown type of message as a newer one. Every type is a capital letter, though."""
         self._file_corrupt: bool = self._file_corrupt or not ord("A") <= header.msg_type <= ord("Z")
-        return bool(super()._check_packet_corruption(header))
+        corrupt, stream = super()._check_packet_corruption(header), self._file_handle
+        # It would go back by a false length that ran past the end, and come to the same bytes again for ever.
+        return bool(corrupt and stream.tell() < stream.size)
 
 
 def _ends_between_messages(content: bytes, log: Any) -> bool:
@@ -113,8 +122,7 @@ def _add_events(recording: Recording, topics: dict[str, Topic]) -> None:
     for name, counters in _RESETS.items():
         for counter in topics.get(name, {}).keys() & set(counters):
             recording.resets += _time(topics[name])[1:][np.diff(topics[name][counter]) != 0].tolist()
-    alarms = [("vehicle_status", "failure_detector_status", _UPSET, "PX4 detected a loss of attitude")]
-    for name, field, bits, what in alarms + [("actuator_armed", field, 1, what) for field, what in _STOPS.items()]:
+    for name, field, bits, what in _ALARMS:
         if field in topics.get(name, {}):
             raised = np.diff((topics[name][field].astype(int) & bits).clip(0, 1), prepend=0) > 0
             recording.crashes += [(time, what) for time in _time(topics[name])[raised]]

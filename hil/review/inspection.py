@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hil.flight import Channel
-from hil.logs.columns import TIME, Columns
 from hil.logs.glitches import gaps
 from hil.logs.log import Log, Unmapped, spans
 from hil.logs.reading import read_log
@@ -86,6 +85,8 @@ def _of_log(log: Log) -> Entry:
 
 def _times_of(unmapped: Unmapped) -> np.ndarray:
     """If a column is called the time, and has a unit or holds dates."""
+    from hil.logs.columns import TIME, Columns  # brings pandas, which an autopilot's log does not need
+
     columns = Columns.of(unmapped.table, {"time": TIME}, [])
     try:
         column = columns.required("time")

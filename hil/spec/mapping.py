@@ -61,16 +61,21 @@ class Mapping(Model):
     def signals(self) -> dict[str, Source]:
         return {name: source for name, source in self if name in SIGNALS and source}
 
+    def kind(self, name: str) -> str | None:
+        """Of the unit that a signal's columns need."""
+        if getattr(self, name).form in ("euler", "rotation_vector"):
+            return "angle"
+        return _KINDS.get("s" if name == "time" else SIGNALS[name].unit)
+
     def factor(self, name: str) -> float:
         """From the columns' unit to SI."""
-        source = getattr(self, name)
-        if source.form in ("euler", "rotation_vector"):
-            return in_si(source.unit, "angle")
-        kind = _KINDS.get("s" if name == "time" else SIGNALS[name].unit)
-        return in_si(source.unit, kind) if kind else 1.0
+        kind = self.kind(name)
+        return in_si(getattr(self, name).unit, kind) if kind else 1.0
 
     @model_validator(mode="after")
     def _nothing_left_to_guess(self) -> Self:
+        if self.airborne and len(self.airborne.columns) != 1:
+            raise FieldError(f"expected 1 here, and found {len(self.airborne.columns)}.", "airborne", "columns")
         for name, source in {"time": self.time, **self.signals}.items():
             frame, parts = SIGNALS[name][1:] if name in SIGNALS else (None, ("",))
             if (frame == "attitude") != bool(source.form):
@@ -81,8 +86,12 @@ class Mapping(Model):
             count = 3 if source.form in ("euler", "rotation_vector") else len(parts)
             if not isinstance(parts, str) and len(source.columns) != count:
                 raise FieldError(f"expected {count} here, and found {len(source.columns)}.", name, "columns")
+            if not source.columns:
+                raise FieldError("name at least one column.", name, "columns")
             if name == "motor_command" and not (source.range and source.range[0] < source.range[1]):
                 raise FieldError("give the values for off and full, as in 'range: [1000, 2000]'.", name)
+            if name != "motor_command" and source.range:
+                raise FieldError("only a motor command has a range. Remove it.", name, "range")
             try:
                 self.factor(name)
             except ValueError as error:

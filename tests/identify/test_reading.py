@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from hil.logs import table
+from hil.logs import layout, table
 from hil.logs.stand import read_rotor
 from hil.spec.errors import InputError
 
@@ -36,8 +36,14 @@ def assert_as_expected(found):
 
 FORMS = {
     "as RCbenchmark": PLAIN.replace("\n", ",\r\n").encode("utf-8-sig"),
-    "UTF-16 and tabs": PLAIN.replace(",", "\t").encode("utf-16"),
-    "Windows": PLAIN.encode("cp1252"),
+    "tabs": PLAIN.replace(",", "\t"),
+    "line ends twice over": PLAIN.replace("\n", "\r\r\n"),
+    "zeros after a loss of power": PLAIN + "\0" * 99,
+    "exponents": PLAIN.replace("-0.5", "-5E-1").replace("6000", "6e+03"),
+    "as NumPy": "# time_s pwm_us thrust_g rpm\n" + BODY.replace(",,", ",nan,").replace(",", " "),
+    "spaces before units": "t (s)  pwm (us)  thrust (g)  rpm\n" + BODY.replace(",,", ",nan,").replace(",", " "),
+    "units in cells": "t,pwm,thrust,speed\n0,1000µs,-0.5g,0\n1.5 s,1500µs,,6000 rpm\n3 s,2000µs,1200.25g,12000 RPM\n",
+    "units in cells and header": PLAIN.replace("1200.25", "1200.25 g"),
     "decimal commas": EUROPEAN,
     "and thousands": EUROPEAN.replace("1200,25", "1.200,25").replace("12000", "12.000"),
     "quoted thousands": PLAIN.replace("12000", '"12,000"'),
@@ -48,6 +54,7 @@ FORMS = {
     "units twice": "time_s,pwm (us),thrust[g],rpm\ns,us,g,-\n" + BODY,
     "header again": PLAIN.replace("\n3.0", f"\n{HEADER}\n3.0"),
     "cut off": PLAIN + "4.5,20",
+    "a remark, and cut off": PLAIN.replace("\n3.0", "\nnew battery\n3.0") + "4.5,20",
 }
 
 
@@ -102,6 +109,16 @@ def test_a_whole_vehicle_is_shared_among_its_rotors(read):
         (PLAIN, ["thrust=9:g"], "from 1 to 4"),
         (PLAIN, ["trust=3"], "Did you mean 'thrust'"),
         (PLAIN, ["thrust=3", "torque=3"], "twice"),
+        (PLAIN.encode("cp1252"), [], "csv:1: this is not UTF-8"),
+        (PLAIN.encode("utf-16"), [], "csv:1: this is not UTF-8"),
+        (PLAIN.replace("1200.25", "1.2 kg"), [], "csv:4: '1.2 kg'.*not in the unit of its column"),
+        ("thrust,rpm\n500 g,3000\n1.2 kg,4000\n", [], "csv:3: '1.2 kg'.*not in the unit of its column"),
+        ("thrust,rpm\n500 g,3000\n1.2,4000\n", [], "csv:3: '1.2'.*has no unit, and others have 'g'"),
+        ("thrust (g);rpm\n90;900\n250;12.000\n", [], "csv:3: '12.000'.*thousands separator"),
+        (PLAIN.replace("1.5,1500,,", "1.5,1500,"), [], "csv:3: this row has fewer cells"),
+        ("t_s thrust_g rpm\n0 1 2\n1   3000\n2 3 nan\n3 4 5\n", [], "csv:3: this row has fewer cells"),
+        ("t_s my note thrust_g rpm\n0 1 2 3\n1 2 3 4\n", [], "no space within a name"),
+        ('thrust_g,rpm,note\n1,2,"a\n3,4,\n5,6,"b\n7,8,\n', [], "csv:2: a quote is not closed"),
         (HEADER, [], "no rows of numbers"),
         ("", [], "no rows of numbers"),
         (b"PK\3\4\0\0\x08", [], "not a text file"),
@@ -112,7 +129,20 @@ def test_what_is_unclear_is_asked_for(read, content, choices, message):
         read(content, *choices)
 
 
-def test_the_size_limit(read, monkeypatch):
-    monkeypatch.setattr(table, "MAX_BYTES", 10)
-    with pytest.raises(InputError, match="larger than"):
+def test_a_decimal_comma_may_first_show_late(read):
+    assert read("thrust (N);rpm\n" + "0;0\n" * 400 + "1,5;3000\n")["thrust"][-1] == 1.5
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "message"),
+    [
+        (table, "MAX_BYTES", "larger than"),
+        (table, "MAX_CELLS", "3 rows of 4"),
+        (layout, "MAX_COLUMNS", "csv:1: this row has over 3 cells"),
+        (layout, "MAX_LINE", "csv:1: this line is over"),
+    ],
+)
+def test_the_limits(read, monkeypatch, module, limit, message):
+    monkeypatch.setattr(module, limit, 3)
+    with pytest.raises(InputError, match=message):
         read(PLAIN)

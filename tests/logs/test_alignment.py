@@ -32,6 +32,13 @@ def test_a_known_offset_and_frame_are_recovered(offset, log_rate, rate, write, t
     assert (found.heading, found.mounting) == pytest.approx((2.0, MOUNTING.magnitude()), abs=0.01)
 
 
+def test_a_long_flight_is_timed_as_well_from_some_of_its_moves(tmp_path, monkeypatch):
+    monkeypatch.setattr("hil.logs.alignment._MOST_MOVES", 400)
+    capture = captured(tmp_path / "a.csv", flown(30, 100, 1.2345), 100)
+    _, found = with_truth(read_log(write_ulog(tmp_path / "a.ulg", flown(30))), read_log(capture))
+    assert (found.offset, found.heading) == pytest.approx((1.2345, 2.0), abs=0.002)
+
+
 def test_the_capture_is_the_truth(tmp_path, grade):
     log, truth = write_ulog(tmp_path / "a.ulg", flown(30)), flown(30, 100, 0.5)
     limits = "expect: {z_max: {max: 15 cm}, attitude_rms: {max: 3 deg}}"

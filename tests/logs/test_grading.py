@@ -1,14 +1,17 @@
 """What may pass, and what may not."""
 
+import struct
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
+from typer.testing import CliRunner
 
-from benchmarks.log_files import ERROR, Flown, flown, write_dataflash, write_table, write_ulog
-from helpers import run
+from benchmarks.log_files import ERROR, Flown, flown, write_dataflash, write_table, write_tlog, write_ulog
+from hil.cli import app
 from hil.grade.statistics import compare_unpaired
 from hil.records.gate import Required, Terms, decide
 from hil.records.history import history
@@ -144,7 +147,7 @@ def test_skewed_flights_at_the_limit_rarely_pass(ours, theirs):
 
 def test_the_record_is_drawn_again_and_is_no_evidence_for_a_gate(tmp_path, log, grade):
     entry = grade(log(flown()))
-    assert run(tmp_path, "hil", "report", "--format=html,markdown,junit,csv").returncode == 0
+    assert CliRunner().invoke(app, ["report", "--format=html,markdown,junit,csv"]).exit_code == 0
     assert "own estimate" in (tmp_path / "reports/latest/report.html").read_text()
     # Even for a rig of the same name, and the log's own file as the policy.
     policy = entry["logs"]["policy"][0]["sha256"]
@@ -162,6 +165,8 @@ def test_the_record_is_drawn_again_and_is_no_evidence_for_a_gate(tmp_path, log, 
         (write_ulog, "actuator_armed", "force_failsafe", [1], "terminated"),
         (write_dataflash, "ERR", "Subsys,ECode", [12, 1], "detected a crash"),
         (write_dataflash, "EV", "Id", [54], "kill switch"),
+        (write_dataflash, "EV", "Id", [51], "parachute"),
+        (write_ulog, "failure_detector_status", "fd_pitch", [1], "loss of attitude"),
     ],
 )
 def test_the_autopilots_alarm_fails_a_flight_but_not_before_take_off(write, message, fields, values, cause, grade):
@@ -170,3 +175,22 @@ def test_the_autopilots_alarm_fails_a_flight_but_not_before_take_off(write, mess
         raised = np.outer(abs(flight.time - at) < 0.1, values)
         entry = grade(write(Path("a.log"), flight, **{message: (fields, raised)}))
         assert (entry["verdict"], cause in str(entry)) == (verdict, verdict == "fail")
+
+
+def test_missing_terrain_data_is_no_crash(grade):
+    flight = flown()
+    error = "Subsys,ECode", np.outer(abs(flight.time - 10) < 0.1, [21, 2])
+    assert grade(write_dataflash(Path("a.bin"), flight, ERR=error))["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("cause", ["terminated", "parachute"])
+def test_an_alarm_in_telemetry_fails_a_flight(cause, grade):
+    file, link = write_tlog(Path("a.tlog"), flown(rate=10)), mavlink.MAVLink(None, 1, 1)
+    if cause == "terminated":
+        said = [link.heartbeat_encode(2, mavlink.MAV_AUTOPILOT_PX4, 128, 0, mavlink.MAV_STATE_FLIGHT_TERMINATION)]
+    else:
+        said = [link.heartbeat_encode(2, 3, 128, 0, 4), link.statustext_encode(6, b"Parachute: Released")]
+    stamp = struct.pack(">Q", round(1e6 * (1.8e9 + 10)))
+    file.write_bytes(file.read_bytes().replace(stamp, b"".join(stamp + one.pack(link) for one in said) + stamp, 1))
+    entry = grade(file)
+    assert entry["verdict"] == "fail" and cause in str(entry)

@@ -5,6 +5,8 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
+from pymavlink import DFReader
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation, Slerp
 
 from benchmarks.log_files import write_vicon
@@ -12,6 +14,7 @@ from helpers import ROOT, write
 from hil.logs.alignment import with_truth
 from hil.logs.log import within
 from hil.logs.reading import read_log
+from hil.logs.tlog_frames import read_frames
 from hil.review.evidence import evidence_for
 from hil.review.inspection import inspect
 
@@ -180,3 +183,25 @@ def test_telemetry_that_stops_after_lift_off_does_not_pass(name, grade):
     entry = grade(DATA / f"autopilot/{name}.tlog", limits="expect: {attitude_rms: {max: 90 deg}}")
     assert entry["verdict"] == "inconclusive" and "ends in the air" in entry["said"]
     assert not entry["logs"]["policy"][0]["damage"]
+
+
+def test_dataflash_records_are_what_pymavlink_decodes_one_by_one():
+    file = DATA / "logs/arducopter_flight.bin"
+    with DFReader.DFReader_binary(str(file)) as reader:
+        records = list(iter(lambda: reader.recv_match(type="ATT"), None))
+    roll, pitch, yaw = np.array([[record.Roll, record.Pitch, record.Yaw] for record in records]).T
+    expected = Rotation.from_euler("xyz", np.column_stack([roll, -pitch, 90 - yaw]), degrees=True)
+    read = Rotation.from_quat(values(read_log(file), "attitude").T, scalar_first=True)
+    assert (read.inv() * expected).magnitude().max() < 1e-9
+
+
+def test_telemetry_frames_are_what_pymavlink_decodes_one_by_one():
+    file, kind = DATA / "autopilot/px4-v1.16.1-sitl-offboard.tlog", "ATTITUDE"
+    content, link, expected, at = file.read_bytes(), mavlink.MAVLink(None), [], 0
+    while at < len(content):
+        link.buf, link.buf_index = bytearray(), 0
+        message = link.parse_char(content[at + 8 : at + 300])
+        at += 8 + len(message.get_msgbuf())
+        expected += [[message.time_boot_ms, message.roll, message.yaw]] if message.get_type() == kind else []
+    read = read_frames(content, [kind])[0][1, 1][kind]
+    assert [list(row) for row in read[["time_boot_ms", "roll", "yaw"]].tolist()] == expected != []
