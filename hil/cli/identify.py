@@ -1,11 +1,14 @@
 """`hil identify`. Each command imports what it needs only when it runs."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from hil.cli.likeness import CommandMeaning, FlownVehicle, Mapping, MotorOrder
+from hil.cli.likeness import CommandMeaning, FlownVehicle, MotorOrder
+from hil.cli.logs import Mapping
+from hil.cli.options import AsJson
 from hil.spec.errors import InputError
 
 app = typer.Typer(
@@ -17,8 +20,13 @@ Write = Annotated[Path | None, typer.Option(help="A vehicle file to put the resu
 Keep = Annotated[list[str] | None, typer.Option(help="A key that --write leaves alone, such as motor.max_speed.")]
 Out = Annotated[Path, typer.Option(help="The folder for the plot.")]
 Plot = Annotated[bool, typer.Option(help="Draw the fit beside the data.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON in SI, and nothing else.")]
 _PLOTS = Path("reports/identify")
+
+
+@app.callback()
+def _before_numpy_loads() -> None:
+    # The fits' matrices are thin. A pool of threads gains nothing on them, and more than doubles the CPU time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @app.command()

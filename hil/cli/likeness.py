@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from hil.cli.logs import Mapping
 from hil.cli.options import AsJson, Policy
 
 app = typer.Typer()
 
 FlownVehicle = Annotated[str, typer.Option(help="The name or file of the vehicle that flew.")]
-Mapping = Annotated[Path | None, typer.Option(help="A file that says what a table's columns hold.")]
 MotorOrder = Annotated[
     str | None, typer.Option(help="The log's motor for each of the vehicle's rotors, counted from 1, as in 1,4,2,3.")
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hil.cli.choosing import chosen_case, chosen_match
 from hil.flight.table import csv_text
-from hil.identify.commands import blaming
+from hil.identify.blame import blaming
 from hil.identify.flight.track import sampled
 from hil.likeness.plots import write_overlay
 from hil.likeness.scenario import excerpt_of, rms, scenario_text
@@ -43,7 +43,11 @@ def replay_log(
     scenario.write_text(text, encoding="utf-8")
 
     with Harness(Options(policy=policy)) as harness:
-        match = chosen_match(harness, chosen_case(str(scenario), None))
+        try:
+            match = chosen_match(harness, chosen_case(str(scenario), None))
+        except InputError:
+            scenario.unlink()  # or it would stand in the way of the corrected command
+            raise
         flight = harness.fly(match, "policy", range(1)).trial(0)
     time = excerpt.time[excerpt.time <= flight.end_time[0] + 1e-6] if flight.crashed[0] else excerpt.time
     position, attitude = (sampled(flight, signal, time) for signal in ("position", "attitude"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from hil.control.policy import Controller, Learned
 from hil.flight.table import csv_text
-from hil.identify.commands import blaming
+from hil.identify.blame import blaming
 from hil.identify.flight.motors import Motors, with_speed_commands
 from hil.likeness.plots import write_overlay
 from hil.likeness.shadow import feed_of, shadow

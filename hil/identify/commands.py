@@ -2,20 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from hil.identify import summary
+from hil.identify.blame import blaming
 from hil.identify.findings import Estimate, Findings
 from hil.identify.pendulum import Platform, Swing, moment_of_inertia, time_swing
 from hil.identify.rotor import RotorLog, fit_rotor
 from hil.identify.servo import ServoLog, fit_servo
 from hil.logs import stand
-from hil.spec.errors import InputError, Place
+from hil.spec.errors import InputError
 from hil.spec.units import Quantity, display
 
 _ASSUMED_ERRORS = {"mass": 0.002, "length": 0.001}  # of a kitchen scale and a tape
@@ -35,14 +34,6 @@ class Hanging(NamedTuple):
     mass: str | None
     period: str | None
     log: Path | None
-
-
-@contextmanager
-def blaming(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.message, error.place or Place(file)) from None
 
 
 def _deliver(fit: Findings, part: str, plot: Path | None, output: Output) -> str:

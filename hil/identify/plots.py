@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hil.identify.figures import margins, save
 from hil.identify.pendulum import Swing
 from hil.identify.response import Response
 from hil.identify.rotor import LOADS, RotorFit, RotorLog
@@ -19,20 +20,8 @@ _MOST_DOTS = 20_000
 
 
 def _panels(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
-    # Fixed margins, because an automatic layout draws everything twice.
     figure = Figure(figsize=(12, 2.8 * rows))
-    margins = {"left": 0.07, "right": 0.98, "bottom": 0.18 / rows, "top": 1 - 0.04 / rows, "hspace": 0.3}
-    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
-
-
-def save(figure: Figure, file: Path) -> None:
-    for axes in figure.axes:
-        if not axes.lines:
-            axes.set_axis_off()
-        elif axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="upper left", fontsize="small")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(file, dpi=100)
+    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw={**margins(figure), "hspace": 0.3})
 
 
 def _history(axes: Axes, time: np.ndarray, values: np.ndarray, label: str) -> None:

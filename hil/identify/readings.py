@@ -28,11 +28,6 @@ def period(time: np.ndarray) -> float:
     return float(usual.mean()) if usual.any() else np.inf
 
 
-def held(values: np.ndarray) -> np.ndarray:
-    """Each blank filled with the value before it."""
-    return values[np.maximum.accumulate(np.where(np.isfinite(values), np.arange(len(values)), 0))]
-
-
 def fresh(values: np.ndarray) -> np.ndarray:
     """Which readings differ from the one before."""
     return np.diff(values, prepend=np.nan) != 0

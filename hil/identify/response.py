@@ -40,9 +40,12 @@ def _progress(steps: list[Step], trials: list[Parameters]) -> list[np.ndarray]:
     clock = np.outer(np.linspace(0, 1, _TICKS + 1) ** 2, [step.time[-1] for step in steps])
     path = np.zeros((_TICKS + 1, len(trials), len(steps)))
     state = Moving(path[0], path[0])
-    for tick, dt in enumerate(np.diff(clock, axis=0), 1):
-        state, _ = follow(_actuator(given, dt), state, sizes, dt)
-        path[tick] = state.value / sizes
+    lengths = np.diff(clock, axis=0)
+    actuator = _actuator(given, lengths[:, None])
+    for tick, (dt, *gains) in enumerate(zip(lengths, *actuator.response, strict=True), 1):
+        state, _ = follow(actuator._replace(response=type(actuator.response)(*gains)), state, sizes, dt)
+        path[tick] = state.value
+    path /= sizes
     return [
         np.array([np.interp(step.time - trial["delay"], clock[:, i], path[:, j, i]) for j, trial in enumerate(trials)])
         for i, step in enumerate(steps)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hil.identify import readings
 from hil.identify.findings import Estimate, Findings, Undetermined
 from hil.identify.levels import Holds, find_holds
 from hil.identify.response import TOO_VAGUE, Response, first_order_guess, second_order_guess
 from hil.identify.steady import Curve, speed_line, square_law
 from hil.identify.steps import find_steps
+from hil.logs.glitches import held_over_blanks
 from hil.spec.errors import InputError
 
 __all__ = ["Estimate", "RotorFit", "RotorLog", "fit_rotor"]
@@ -51,7 +51,7 @@ def _tidied(log: RotorLog) -> RotorLog:
     columns = [None if column is None else np.where(np.isfinite(column), column, np.nan)[rows] for column in log[1:]]
     tidy = RotorLog(log.time[rows], *(c if c is not None and np.nan_to_num(c).any() else None for c in columns))
     return tidy._replace(
-        throttle=None if tidy.throttle is None else np.nan_to_num(readings.held(tidy.throttle)),
+        throttle=None if tidy.throttle is None else np.nan_to_num(held_over_blanks(tidy.throttle)),
         speed=None if tidy.speed is None else np.abs(tidy.speed),
     )
 

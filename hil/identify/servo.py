@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hil.identify import readings
 from hil.identify.findings import Findings, Undetermined
 from hil.identify.response import TOO_VAGUE, Parameters, Response, second_order_guess
 from hil.identify.steps import Step, find_steps
+from hil.logs.glitches import held_over_blanks
 from hil.spec.errors import InputError
 
 _TOLD_APART = 0.08  # of the bandwidth
@@ -101,7 +101,7 @@ def _fit(steps: list[Step], fit: ServoFit) -> None:
 
 
 def fit_servo(log: ServoLog) -> ServoFit:
-    fit, command = ServoFit(), readings.held(log.command)
+    fit, command = ServoFit(), held_over_blanks(log.command)
     rows = np.isfinite(log.time) & np.isfinite(command)
     try:
         _fit(find_steps(log.time[rows], command[rows], log.angle[rows], "angle", fit), fit)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from helpers import ROOT, run
+from helpers import ROOT
 from hil.cli.identify import app
 from hil.spec.errors import InputError
 from hil.spec.vehicle import read_vehicle
@@ -29,10 +29,7 @@ def test_a_rotor_from_file_to_json_plot_and_vehicle(tmp_path):
     log = rotor_log()
     columns = {"t (ms)": 1000 * log.time, "throttle (%)": 100 * log.throttle, "rpm": log.speed * 30 / np.pi}
     save("sweep.csv", {**columns, "load": log.thrust})
-    done = run(
-        tmp_path, "hil", "identify", "rotor", "sweep.csv", "--column=thrust=load:N", "--json", "--write=x500.yaml"
-    )
-    result = json.loads(done.stdout)
+    result = json.loads(identify("rotor", "sweep.csv", "--column=thrust=load:N", "--json", "--write=x500.yaml"))
     assert result["intervals"]["C_T"][0] < ROTOR["C_T"] < result["intervals"]["C_T"][1]
     assert result["C_M"] is None
     assert (tmp_path / result["plot"]).read_bytes().startswith(b"\x89PNG")

@@ -92,7 +92,9 @@ def test_gaps_and_jumps_of_the_estimate_are_left_out(nominal, x500):
 
 
 def test_logs_that_cannot_be_fitted_are_refused(nominal, x500):
+    time, position = nominal.flight.channels["position"]
     refusals = {
+        "Check the time's unit": [with_channels(nominal, position=Channel(time * 1e9, position))],
         "never airborne": [replace(nominal, airborne=[])],
         "at least 7 s": [replace(nominal, airborne=[(0.0, 5.0)])],
         "needs rates": [with_channels(nominal, rates=None)],

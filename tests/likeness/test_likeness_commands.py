@@ -93,6 +93,8 @@ CIRCLE = [
 
 def test_a_replay_follows_the_flight_that_it_came_from(tmp_path):
     file = simulated(tmp_path / "circle.csv", policy="indi", duration=5, setpoint=CIRCLE)
+    with pytest.raises(InputError, match="imdi"):
+        hil("replay", file, "--vehicle=x500", "--policy=imdi", "--scenario=scenarios/again.yaml")
     code, result = hil("replay", file, "--vehicle=x500", "--policy=indi", "--scenario=scenarios/again.yaml", "--json")
     assert code == 0 and result["gap_rms"] < 0.02
     assert read_cases(tmp_path / "scenarios/again.yaml")[0].scenario.duration == pytest.approx(5, abs=0.02)

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hil.identify.figures import margins, save
 from hil.identify.flight.parameters import AXES
 from hil.identify.flight.prediction import GIVEN, Prediction
 from hil.identify.flight.study import Study
 from hil.identify.flight.track import TICK
-from hil.identify.plots import save
 
 _COLOURS = ("#0b63c5", "#146c36", "#b3261e")
 _MOST_FLIGHTS = 6
@@ -23,16 +23,21 @@ def _errors(axes: Axes, prediction: Prediction) -> None:
         axes.semilogy(ahead, 1000 * prediction.errors[key]["fitted"][1:], color=colour, label=given.label)
         axes.semilogy(ahead, 1000 * prediction.errors[key]["unfitted"][1:], "--", color=colour, linewidth=0.8)
     axes.set(xlabel="time ahead (s); dashed is the unfitted file", ylabel="position error, RMS (mm)", ylim=(0.1, 1e5))
+    axes.minorticks_off()  # they would take a third of the time to draw
     axes.grid(alpha=0.3)
 
 
 def write_plot(study: Study, file: Path) -> None:
     flights, held_out = study.flights[:_MOST_FLIGHTS], [*study.held_out.items()][:_MOST_FLIGHTS]
-    figure = Figure(figsize=(max(12, 5 * len(flights)), 13), layout="constrained")
-    rows = figure.add_gridspec(2, height_ratios=[2.6, 1])
-    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
-    grid = above.subplots(len(AXES), len(flights), sharex="col", sharey="row", squeeze=False)
-    above.suptitle("Accelerations less their constants, and the share of each that the best fit explains")
+    figure = Figure(figsize=(max(12, 5 * len(flights)), 13))
+    figure.subplots_adjust(**margins(figure, top=0.7))
+    rows = figure.add_gridspec(2, height_ratios=[2.8, 1], hspace=0.16)
+    grid = (
+        rows[0]
+        .subgridspec(len(AXES), len(flights), hspace=0.12, wspace=0.05)
+        .subplots(sharex="col", sharey="row", squeeze=False)
+    )
+    figure.suptitle("Accelerations less their constants, and the share of each that the best fit explains", y=0.99)
     source, times, recorded, modelled = study.fit.curves
     for number, (name, column) in enumerate(zip(flights, grid.T, strict=True)):
         own = source == number
@@ -47,7 +52,7 @@ def write_plot(study: Study, file: Path) -> None:
             axes.set(ylabel=f"{axis} ({unit})\nbest fit: {100 * share:.0f} %", xlabel="time (s)")
             axes.label_outer()
         column[0].set_title(name, parse_math=False)
-    for number, (name, prediction) in enumerate(held_out, 1):
-        _errors(axes := below.add_subplot(1, len(held_out), number), prediction)
+    for number, (name, prediction) in enumerate(held_out):
+        _errors(axes := figure.add_subplot(rows[1].subgridspec(1, len(held_out))[number]), prediction)
         axes.set_title(f"held out: {name}", parse_math=False)
     save(figure, file)

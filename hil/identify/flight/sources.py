@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hil.identify.commands import blaming
+from hil.identify.blame import blaming
 from hil.identify.flight.motors import Motors, with_speed_commands
 from hil.identify.flight.track import Track, track_of
 from hil.logs.log import Log

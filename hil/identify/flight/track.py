@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.flight import Channel, Flight
+from hil.logs.glitches import unbroken
 from hil.logs.log import Log, within
 from hil.spec.errors import InputError
 from hil.spec.vehicle import Vehicle
@@ -13,6 +14,7 @@ from hil.spec.vehicle import Vehicle
 TICK = 0.005
 _LONGEST_GAP = 0.25  # s
 _SAME_TIME = 1e-5  # s; a table rounds its times
+_LONGEST = 4 * 3600  # s
 _SHORTEST = 50  # samples
 _CRASH_NOTICED = 2.0  # s that an autopilot may take to report one
 _CLEARANCE = 1.5  # spans above the ground, where its effect is about 1 % at most
@@ -46,8 +48,7 @@ def sampled(flight: Flight, name: str, time: np.ndarray) -> np.ndarray:
     at, values = _finite(flight, name)
     if not name.startswith("attitude"):
         return np.array([np.interp(time, at, row) for row in values])
-    flips = np.cumprod(np.r_[1, np.where((values[:, 1:] * values[:, :-1]).sum(axis=0) < 0, -1, 1)])
-    between = np.array([np.interp(time, at, row) for row in values * flips])
+    between = np.array([np.interp(time, at, row) for row in unbroken(values)])
     return np.asarray(between / np.linalg.norm(between, axis=0))
 
 
@@ -107,6 +108,10 @@ def free_air(log: Log, vehicle: Vehicle, time: np.ndarray) -> Air:
 
 def clock_of(flight: Flight, tick: float = TICK) -> np.ndarray:
     time = flight.channels["position"].time
+    if (duration := time[-1] - time[0]) > _LONGEST:
+        raise InputError(
+            f"it lasts {duration:.0f} s, and this takes up to {_LONGEST} s. Check the time's unit, or cut it."
+        )
     return np.arange(float(time[0]), float(time[-1]), tick)
 
 
@@ -150,10 +155,6 @@ class Windows(NamedTuple):
     signals: dict[str, np.ndarray]  # as (parts, ticks, windows)
     source: np.ndarray  # the number of each one's track
     start: np.ndarray  # s
-
-    def take(self, which: np.ndarray) -> "Windows":
-        signals = {name: values[:, :, which] for name, values in self.signals.items()}
-        return Windows(signals, self.source[which], self.start[which])
 
 
 def windows_of(tracks: list[Track], length: int, stride: int, most: int) -> Windows:
