@@ -3,7 +3,9 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,13 +13,24 @@ import pytest
 from abreast import Desk, abreast
 from bench.stands import Emulator, rig_file
 from helpers import command, latest_record, make_case, write
+from hil.devices.bench.talk import Report
+from hil.emulators.bench.rotor import EmulatedRotor
+from hil.identify.rotor import fit_rotor
+from hil.link.priority import HARNESS_PRIORITY, set_priority
+from hil.run.bench import sweep
 from hil.run.bench.in_the_loop import ThrottleCurve
 from hil.run.harness import Harness
 from hil.run.options import Options
+from hil.spec.bench import Emulation, rotor_values
 from hil.spec.errors import RigError
 
 PATIENT = {"longest_stall": "10 s", "timing": dict.fromkeys(("round_trip", "inference_time", "jitter"), "10 s")}
 PATIENT["timing"]["missed_deadlines"] = "100 %"
+
+
+# Without real-time priority these measure the wait for the processor too. The first test needs no clock for them.
+with ThreadPoolExecutor(1) as probe:
+    UNTIMELY = [] if probe.submit(set_priority, HARNESS_PRIORITY).result() else ["lag", "lag_down", "delay"]
 
 
 def verdicts(fit):
@@ -25,10 +38,24 @@ def verdicts(fit):
 
 
 def assert_recovered(fit, hidden, names):
-    for name in names:
-        # The delay includes the line's, and the wait for the processor where there is no real-time priority.
+    for name in set(names) - set(UNTIMELY):
         slack = {"abs": 0.003} if name == "delay" else {"rel": 0.1 if "lag" in name else 0.02}
         assert fit["values"][name]["measured"] == pytest.approx(hidden[name], **slack), name
+
+
+def test_a_sweep_gives_the_hidden_parameters_on_a_clock_that_nothing_delays(monkeypatch):
+    clock, vehicle, reports = SimpleNamespace(now=0.0, monotonic=lambda: clock.now), make_case().vehicle, []
+    monkeypatch.setattr("hil.emulators.bench.rotor.time", clock)
+    rotor = EmulatedRotor(vehicle, Emulation(), None)
+    for throttle, length in sweep.programme(vehicle.motor, 1.0, 500):
+        rotor.command(throttle)
+        clock.now += length
+        reports.append(Report([(clock.now - length, throttle)], rotor.samples()))
+    estimates = fit_rotor(sweep.log_of(sweep.table_of(reports))).estimates
+    for name, hidden in rotor_values(rotor.vehicle).items():
+        assert estimates[name].value == pytest.approx(
+            hidden, rel=0.05 if name in ("lag", "lag_down", "delay") else 0.02
+        )
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +66,7 @@ def bench(tmp_path_factory):
     (folder / "scenarios/case.yaml").write_text(json.dumps(dict(make_case().written)))
     with closing(Desk(folder)) as desk:
         emulator = Emulator(desk, "--fault=spikes")
-        rig = rig_file(folder, PATIENT, **emulator.bench, scenarios=["case"])
+        rig = rig_file(folder, PATIENT, **emulator.bench, scenarios=["case"], unchecked=UNTIMELY)
         with Harness(Options(str(rig), "indi", "pid", trials=4), workers=1) as harness:
             yield harness, emulator, harness.station.check_rotor(folder), folder
 
@@ -64,8 +91,8 @@ def test_the_batch_flies_with_the_rotor_that_was_measured(bench):
     case = make_case(duration=0.5, initial={"offset": [0.1, 0, 0]})
     result = harness.grade(harness.match(case))
     factors, delay = result["measured_rotor"], result["policy"]["added_delay"]
-    assert result["verdict"] == "pass"
-    assert factors["actual.motor.lag"] * 0.0125 == pytest.approx(emulator.hidden["lag"], rel=0.1)
+    assert result["verdict"] == "pass", result["checks"]
+    assert UNTIMELY or factors["actual.motor.lag"] * 0.0125 == pytest.approx(emulator.hidden["lag"], rel=0.1)
     actual = {"propeller": {}, "motor": {}}
     for path, factor in factors.items():
         _, part, key = path.split(".")
@@ -135,7 +162,8 @@ def swept(desk, *options, **bench):
 def test_a_propeller_10_percent_weak_fails_the_run_on_the_vendors_stubs(desk):
     status, record, hidden = swept(desk, "--driver=flight_stand", "--propeller=90%")
     (fit,) = record["fits"]
-    assert (status, record["verdict"], verdicts(fit)["C_T"], verdicts(fit)["lag"]) == (1, "fail", "fail", "pass")
+    assert (status, record["verdict"], verdicts(fit)["C_T"]) == (1, "fail", "fail")
+    assert verdicts(fit)["max_speed" if UNTIMELY else "lag"] == "pass"
     assert record["rig"]["emulated"]
     assert_recovered(fit, hidden, hidden)
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from abreast import abreast
-from helpers import HOVER, command, latest_record, write
+from helpers import HOVER, ROOT, command, latest_record, write
 from room.rooms import LOW, by_hand, project, trouble
 
 PYTEST = command("pytest", "--rig=room", "-p", "no:cacheprovider")
@@ -26,6 +26,12 @@ def assert_landed(story):
 def fly(desk, *options):
     done = desk.run([*PYTEST, *options])
     return done, latest_record(desk.folder)
+
+
+def with_slow_cameras(folder):
+    """So that a pause of the host is no notable gap in the pose, which would excuse a failure."""
+    vehicle = {"extends": str(ROOT / "fixtures/vehicles/x500.yaml"), "sensors": {"mocap": {"rate": "20 Hz"}}}
+    return {"vehicle": str(write(folder, "own/x500.yaml", vehicle))}
 
 
 def story_until(emulator, event):
@@ -74,7 +80,7 @@ WANDER = """
 
 @abreast
 def test_leaving_the_bounds_fails_hands_over_lands_and_latches(desk):
-    project(desk.folder, {"duration": 6, "expect": {"position_rms": {"max": 100}}})
+    project(desk.folder, {"duration": 6, "expect": {"position_rms": {"max": 100}}, **with_slow_cameras(desk.folder)})
     write(desk.folder, "scenarios/b.yaml", {**HOVER, **LOW})
     _, record = fly(desk, f"--policy={write(desk.folder, 'wander.py', WANDER)}:Wander")
     first, second = record["scenarios"]
@@ -87,11 +93,11 @@ def test_leaving_the_bounds_fails_hands_over_lands_and_latches(desk):
 
 @abreast
 def test_the_motors_are_cut_in_the_air_only_when_the_baseline_cannot_bring_it_back(desk):
-    project(desk.folder, limits={"cut_beyond": "50 cm"})
+    project(desk.folder, bounds={"low": [-0.3, -0.3, 0], "high": [0.3, 0.3, 2]}, limits={"cut_beyond": "20 cm"})
     (result,) = fly(desk, f"--baseline={write(desk.folder, 'wander.py', WANDER)}:Wander")[1]["scenarios"]
     told = str(result["checks"]) + str(result["wire"])
     assert result["verdict"] != "pass"
-    assert re.search("handed over to the baseline.*the motors were cut: it was 5.* cm outside", told)
+    assert re.search(r"handed over to the baseline.*the motors were cut: it was [23]\d.* cm outside", told)
 
 
 @abreast
@@ -114,7 +120,7 @@ def test_a_flight_that_the_cameras_often_missed_is_no_pass(desk):
 def test_a_policy_that_hangs_fails_and_the_vehicle_descends(desk):
     hang = "while 'computer' in __import__('sys').argv and position[0, 0] > 0.2: pass"
     write(desk.folder, "wander.py", WANDER.replace("return np", f"{hang}\n            return np"))
-    project(desk.folder, {"duration": 6})
+    project(desk.folder, {"duration": 6, **with_slow_cameras(desk.folder)})
     (result,) = fly(desk, "--policy=wander.py:Wander")[1]["scenarios"]
     assert (result["verdict"], "no answer within 0.15 s" in str(result["wire"])) == ("fail", True)
     assert_landed(result["wire"][0]["messages"])
