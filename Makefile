@@ -8,7 +8,7 @@ fly: .venv/.product
 	$(BIN)/pytest scenarios/ --rig=sim $(ARGS)
 
 test: .venv/.development
-	$(BIN)/pytest tests/ -n 2 --dist=loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest tests/ -n 2 --dist=loadfile $(ARGS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .

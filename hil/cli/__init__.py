@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib.util
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -271,6 +272,8 @@ def main() -> None:
     # Imports make many objects and no garbage. Looking through them, also at exit, took a fifth of a short command.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # hil's matrices are thin. A pool of threads gains nothing on them, and spins on the cores that workers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     group = typer.main.get_group(app)
     for command in group.commands.values():  # which would otherwise be cut off at the end of the line
         command.short_help = (command.help or "").partition("\n\n")[0]

@@ -1,6 +1,5 @@
 """`hil identify`. Each command imports what it needs only when it runs."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,12 +20,6 @@ Keep = Annotated[list[str] | None, typer.Option(help="A key that --write leaves 
 Out = Annotated[Path, typer.Option(help="The folder for the plot.")]
 Plot = Annotated[bool, typer.Option(help="Draw the fit beside the data.")]
 _PLOTS = Path("reports/identify")
-
-
-@app.callback()
-def _before_numpy_loads() -> None:
-    # The fits' matrices are thin. A pool of threads gains nothing on them, and more than doubles the CPU time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @app.command()

@@ -107,10 +107,10 @@ def too_slow(timing: Timing, limits: Mapping[str, float]) -> bool:
 def timing_checks(timed: Sequence[tuple[int, Timing]], limits: Mapping[str, float], place: str) -> Iterator[Check]:
     """The worst of these trials against each limit. Lost frames are the line's fault, so they never fail."""
     for name, kind in KINDS.items() if timed else ():
-        trial, timing = max(timed, key=lambda pair: pair[1].values[name])
+        trial, timing = max(timed, key=lambda pair: np.nan_to_num(pair[1].values[name], nan=np.inf))
         value, where = timing.values[name], f" in {_PERCENTILE} % of ticks" if kind == "time" else " of ticks"
         if name != "lost_frames" or value <= limits[name]:
             wanted, measured = f"at most {display(limits[name], kind)}{where}", display(value, kind)
             yield Check(
-                name, "timing", "fail" if value > limits[name] else "pass", place, wanted, measured, trial, "wire"
+                name, "timing", "pass" if value <= limits[name] else "fail", place, wanted, measured, trial, "wire"
             )

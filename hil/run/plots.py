@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from hil.flight import Flight
 from hil.flight.packing import pack
 from hil.grade.measurements import Measured
 from hil.grade.summaries import Histogram
-from hil.run.attempts import WireResult
 from hil.spec.conditions import Role
 from hil.spec.signals import Ending
+
+if TYPE_CHECKING:  # it imports the simulator, which grading a log does not need
+    from hil.run.attempts import WireResult
 
 _STEP = 1e-5  # s, m or rad
 _DECIMALS = {"rotor_speed_command": 0, "tilt": 3, "tilt_command": 3}  # their noise would fill the record
@@ -35,7 +37,7 @@ class WorstPair(NamedTuple):
 
 
 def worst_pair(
-    seen: dict[Role, Measured], wire: WireResult, fly_baseline: Callable[[int], Flight | None]
+    seen: dict[Role, Measured], wire: "WireResult", fly_baseline: Callable[[int], Flight | None]
 ) -> WorstPair | None:
     """`fly_baseline` flies a trial again, in a batch too large to have kept them all."""
     worst = seen["policy"].worst if "policy" in seen else None

@@ -68,6 +68,7 @@ Numbers = Annotated[
     tuple[Annotated[float, PlainValidator(_in_any_unit)], ...], BeforeValidator(_listed), Field(min_length=1)
 ]
 VehicleName = Annotated[str, AfterValidator(lambda name: "any" if name.lower() == "any" else name)]
+Keyword = Annotated[str, AfterValidator(str.lower)]
 Indices = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=MAX_HISTORY)]
 
@@ -110,7 +111,7 @@ class Term(Model):
 class Input(Term):
     """value = (clip(sign * signal) * scale + offset - mean) / std, then clipped to ±clip_normalised."""
 
-    signal: str
+    signal: Keyword
     sign: Number = 1.0
     mean: Numbers = (0.0,)
     std: Numbers = (1.0,)
@@ -147,7 +148,7 @@ class Input(Term):
 class Output(Term):
     """command = (clip(value) * scale + offset) * per."""
 
-    command: str
+    command: Keyword
     per: Literal["weight", "maximum"] | None = None
 
     @model_validator(mode="after")

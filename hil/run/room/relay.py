@@ -74,7 +74,7 @@ class Relay:
 
     def hear(self) -> None:
         try:
-            for message in self._computer.framer.unpack(self._computer.port.read(0.0)):
+            for message in self._computer.messages_in(self._computer.port.read(0.0)):
                 self._take(message)
         except LinkError as error:
             self.link_failure = str(error)
