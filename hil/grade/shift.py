@@ -33,6 +33,6 @@ def chance_of_more(before: np.ndarray, after: np.ndarray, paired: bool) -> float
         gained, changed = int((after & ~before).sum()), int((after != before).sum())
         return float(bdtrc(gained - 1, changed, 0.5))
     total = int(before.sum() + after.sum())
-    gained = np.arange(after.sum(), min(total, len(after)) + 1)
-    ways = _log_ways(len(after), gained) + _log_ways(len(before), total - gained)
+    counts = np.arange(after.sum(), min(total, len(after)) + 1)
+    ways = _log_ways(len(after), counts) + _log_ways(len(before), total - counts)
     return float(np.exp(ways - _log_ways(len(before) + len(after), total)).sum())

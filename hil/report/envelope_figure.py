@@ -1,6 +1,8 @@
 """An envelope as a picture."""
 
 import io
+import json
+from functools import lru_cache
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -62,6 +64,12 @@ def _across(axes: Axes, envelope: Entry, side: str) -> None:
 
 
 def envelope_png(envelope: Entry) -> bytes:
+    return _drawn(json.dumps(envelope))
+
+
+@lru_cache(maxsize=1)  # the page and the file beside it show the same picture
+def _drawn(text: str) -> bytes:
+    envelope = json.loads(text)
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     figure.suptitle(envelope["scenario"], parse_math=False)
     if len(envelope["fields"]) == 1:

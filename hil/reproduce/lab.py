@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +68,9 @@ class Lab:
         self.recipe = recipe_for(read_vehicle(str(file), file.parent)[0], file)
         self.policy = policy or str(shipped_root() / "fixtures" / "policies" / f"{vehicle}.onnx")
         self._flown: dict[tuple[str, str, int], Flown] = {}
+        self._cases: dict[str, Case] = {}
+        self.controller = cache(partial(find_controller, vehicle=self.recipe.vehicle))
         self._check(self.controller(self.policy))
-
-    def controller(self, name: str) -> Controller:
-        return find_controller(name, self.recipe.vehicle)
 
     def _check(self, policy: Controller) -> None:
         if not isinstance(policy, Learned):
@@ -85,8 +85,10 @@ class Lab:
         """A shipped scenario, with its own draws. `changes` merge into it as those of a file that extends it do."""
         name = f"{self.recipe.vehicle.name}/{scenario}"
         file = shipped_root() / "scenarios" / f"{name}.yaml"
-        changed = document.from_python({"for_each": "none", **changes}, Place(file))
-        return cases_of(document.merged(document.load(file), changed), file, name)[0]
+        if (key := f"{name} {changes}") not in self._cases:
+            changed = document.from_python({"for_each": "none", **changes}, Place(file))
+            self._cases[key] = cases_of(document.merged(document.load(file), changed), file, name)[0]
+        return self._cases[key]
 
     def trials(self, case: Case, count: int | None = None) -> Trials:
         return case.trials(self.seed, range(min(count or case.scenario.trials, self.most_trials)))

@@ -1,5 +1,7 @@
 """Sharing a delay out between the computer and the host, on logs with known causes."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -70,3 +72,11 @@ def test_a_few_ticks_of_a_spoiled_flight_fail_only_what_the_whole_flight_would()
     shares = shares_of(log_of({0: 0.009}).at(slice(5)), PERIOD, True)
     assert timing_of(shares, PERIOD, TICKS, 0, 0).values["round_trip"] < PERIOD
     assert timing_of(shares, PERIOD, 5, 0, 0).values["round_trip"] > PERIOD
+
+
+def test_a_time_that_is_not_a_number_never_passes():
+    fine = timing_of(shares_of(log_of(), PERIOD, True), PERIOD, TICKS, 0, 0)
+    broken = copy.deepcopy(fine)
+    broken.values["inference_time"] = np.nan
+    verdicts = {check.name: check.verdict for check in timing_checks([(0, fine), (1, broken)], LIMITS, "")}
+    assert verdicts["inference_time"] == "fail"

@@ -20,8 +20,14 @@ def harness():
 
 
 @pytest.fixture
-def grade(harness):
-    return lambda **changes: harness.grade(harness.match(make_case(**changes)))
+def grade(harness, monkeypatch):
+    """In the batch alone, unless what a flight over the wire adds to the verdict is part of the claim."""
+
+    def graded(wire_trials=0, **changes):
+        monkeypatch.setattr(harness, "rig", harness.rig.model_copy(update={"wire_trials": wire_trials}))
+        return harness.grade(harness.match(make_case(**changes)))
+
+    return graded
 
 
 def check(result, kind):
@@ -46,7 +52,7 @@ def test_a_handover_against_itself_passes_too(grade):
 def test_the_worse_controller_fails_and_the_better_passes(grade):
     expect = {"position_rms": {"vs_baseline": 1}}
     assert grade(policy="se3", baseline="indi", expect=expect, trials=32, **GUSTY)["verdict"] == "fail"
-    assert grade(policy="indi", baseline="se3", expect=expect, trials=32, **GUSTY)["verdict"] == "pass"
+    assert grade(wire_trials=1, policy="indi", baseline="se3", expect=expect, trials=32, **GUSTY)["verdict"] == "pass"
 
 
 @pytest.mark.parametrize("vehicle", ["x500", "omav", "sprayer"])
@@ -74,7 +80,8 @@ def test_a_minimum_holds_too(grade):
     ("limit", "trials", "verdict"), [("1 m", 29, "pass"), ("1 m", 28, "inconclusive"), ("0.1 mm", 29, "fail")]
 )
 def test_a_pass_rate_needs_enough_trials(grade, limit, trials, verdict):
-    assert grade(trials=trials, expect={"position_rms": {"max": limit, "pass_rate": "90 %"}})["verdict"] == verdict
+    expect = {"position_rms": {"max": limit, "pass_rate": "90 %"}}
+    assert grade(wire_trials=1, trials=trials, expect=expect)["verdict"] == verdict
 
 
 def test_leaving_the_bounds_while_settling_is_a_crash(grade):
@@ -93,10 +100,10 @@ def test_a_crashed_baseline_is_not_beaten(grade):
 
 def test_a_crash_that_the_policy_cannot_have_caused_is_not_its_failure(grade):
     heavy = {"vehicle": "omav", "baseline": "pd", "policy": "indi", "payload": {"mass": "2 kg"}}
-    result = grade(events=[{"at": 1.5, "engage": "policy"}], bounds={"distance": "20 cm"}, **heavy)
+    result = grade(wire_trials=1, events=[{"at": 1.5, "engage": "policy"}], bounds={"distance": "20 cm"}, **heavy)
     assert result["verdict"] == "inconclusive"
     assert "with the baseline flying" in check(result, "crash")["measured"]
-    assert grade(initial={"roll": "60 deg"}, bounds={"tilt": "45 deg"})["verdict"] == "rig_error"
+    assert grade(wire_trials=1, initial={"roll": "60 deg"}, bounds={"tilt": "45 deg"})["verdict"] == "rig_error"
 
 
 def test_saturation_is_at_the_real_motors_limit(grade):
@@ -133,7 +140,7 @@ def test_the_users_own_metric(grade, tmp_path):
         """,
     )
     mine = {"metric": f"{code}:height", "unit": "m", "from": "1 s"}
-    result = grade(expect={"height": {**mine, "min": "140 cm"}})
+    result = grade(wire_trials=1, expect={"height": {**mine, "min": "140 cm"}})
     assert result["verdict"] == "pass"
     assert result["metrics"]["height"]["policy"] == pytest.approx(1.5, abs=0.01)
     assert grade(expect={"height": {**mine, "min": "160 cm"}})["verdict"] == "fail"
@@ -155,7 +162,8 @@ def test_batch_size_and_order_change_nothing():
 
 def test_worker_count_changes_nothing(grade):
     case = make_case(trials=1100, **GUSTY)
-    with Harness(Options(), workers=4) as several:
+    with Harness(Options(), workers=3) as several:
+        several.rig = several.rig.model_copy(update={"wire_trials": 0})
         assert several.grade(several.match(case))["per_trial"] == grade(trials=1100, **GUSTY)["per_trial"]
 
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from filelock import FileLock
 
 from helpers import HOVER, latest_record, run, write
 
@@ -17,13 +18,16 @@ CRASH = {**HOVER, "latency": "150 ms", "duration": "3 s", "expect": {"position_r
 
 
 @pytest.fixture(scope="session")
-def project(tmp_path_factory):
-    """One run, under xdist, in which a scenario passes, one misses a limit and one crashes."""
-    folder = tmp_path_factory.mktemp("report")
-    for name, scenario in (("calm", HOVER), ("roll", ROLL), ("wreck", CRASH)):
-        write(folder, f"scenarios/{name}.yaml", scenario)
-    done = run(folder, "pytest", "-n", "2", "--junitxml=pytest.xml")
-    assert done.returncode == 1, done.stdout
+def project(tmp_path_factory, worker_id):
+    """One run, under xdist, in which a scenario passes, one misses a limit and one crashes. Our workers share it."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "report"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            for name, scenario in (("calm", HOVER), ("roll", ROLL), ("wreck", CRASH)):
+                write(folder, f"scenarios/{name}.yaml", scenario)
+            done = run(folder, "pytest", "-n", "2", "--junitxml=pytest.xml")
+            assert done.returncode == 1, done.stdout
     return folder
 
 

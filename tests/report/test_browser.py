@@ -11,7 +11,8 @@ from hil.report.page import render
 from hil.report.text import visible
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-expect.set_options(timeout=30_000)
+PATIENCE = 180_000  # ms, for a loaded machine
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def show(browser, tmp_path):
         file.write_text(render(record), encoding="utf-8")
         contexts.append(browser.new_context(offline=True, **device))
         page = contexts[-1].new_page()
-        page.set_default_timeout(30_000)
+        page.set_default_timeout(PATIENCE)
         page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda news: trouble.append(str(news)))

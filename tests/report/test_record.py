@@ -50,13 +50,19 @@ def test_command_histograms_agree_with_the_flight():
     assert mean == pytest.approx(flight.channels["rotor_speed_command"].values[:, 100:].mean(), abs=width / 4)
 
 
+@pytest.fixture(scope="module")
+def harness():
+    with Harness(workers=1) as running:
+        running.rig = running.rig.model_copy(update={"wire_trials": 0})
+        yield running
+
+
 @pytest.mark.parametrize("trials", [12, 140], ids=["kept", "flown again"])
-def test_both_sides_of_the_replay_fly_the_policys_worst_trial(trials):
-    with Harness(workers=1) as harness:
-        match = harness.match(make_case(trials=trials, vehicle="omav"))
-        result = harness.grade(match)
-        trial = result["plots"]["replay"]["trial"]
-        flown = {side: harness.fly(match, side, range(trial, trial + 1)) for side in ("policy", "baseline")}
+def test_both_sides_of_the_replay_fly_the_policys_worst_trial(harness, trials):
+    match = harness.match(make_case(trials=trials, vehicle="omav"))
+    result = harness.grade(match)
+    trial = result["plots"]["replay"]["trial"]
+    flown = {side: harness.fly(match, side, range(trial, trial + 1)) for side in ("policy", "baseline")}
     errors = {side: result["per_trial"][side]["metrics"]["position_rms"] for side in flown}
     assert trial == np.argmax(errors["policy"]) != np.argmax(errors["baseline"])
     for side, flight in flown.items():
