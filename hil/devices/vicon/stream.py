@@ -137,7 +137,7 @@ class Packets:
                 )
             if len(self._waiting) < _PAIR.size + length:
                 return
-            body, objects = Body(bytes(self._waiting[_PAIR.size : _PAIR.size + length])), []
+            body, objects = Body(bytes(self._waiting[_PAIR.size : _PAIR.size + length])), list[Object]()
             del self._waiting[: _PAIR.size + length]
             while not body.exhausted:
                 if len(objects) == MOST_OBJECTS:
