@@ -1,17 +1,53 @@
 import csv
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 
 import pytest
+import typer
 
 from helpers import HOVER, ROOT, command, latest_record, run, user_environment, write
+from hil.cli import app
 
 
-@pytest.mark.parametrize("name", ["init", "check", "fly", "computer"])
-def test_help_has_an_example(tmp_path, name):
-    assert f"Example: hil {name}" in run(tmp_path, "hil", name, "--help").stdout
+def commands_in(group):
+    for name, member in group.commands.items():
+        yield from commands_in(member) if hasattr(member, "commands") else [(name, member)]
+
+
+def test_every_commands_help_has_an_example():
+    commands = dict(commands_in(typer.main.get_group(app)))
+    assert len(commands) > 20
+    assert [name for name, member in commands.items() if not re.search(f"Example: .*hil .*{name}", member.help)] == []
+
+
+def imported_by(*arguments):
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "hil", *arguments], cwd=ROOT, capture_output=True)
+    assert done.returncode == 0
+    return set(re.findall(r"\| +([\w.]+)", done.stderr.decode()))
+
+
+def test_the_quick_commands_import_nothing_slow():
+    assert {"typer", "numpy", "pydantic"} & imported_by("--help") == {"typer"}
+    slow = {"hil.sim", "llvmlite", "scipy", "pandas", "matplotlib", "pymavlink"}
+    assert {"numpy", *slow} & imported_by("check", "scenarios/omav/hover.yaml") == {"numpy"}
+
+
+def test_check_holds_a_scenario_to_a_rig_that_is_named(tmp_path):
+    write(tmp_path, "rigs/slow.yaml", {"extends": str(ROOT / "rigs/realtime.yaml"), "computer": {"baud": 9600}})
+    result = run(tmp_path, "hil", "check", write(tmp_path, "a.yaml", HOVER), "--rig=slow")
+    assert (result.returncode, "the line is too slow" in result.stdout) == (2, True)
+
+
+def test_only_the_first_run_says_that_it_compiles(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write(tmp_path, "scenarios/a.yaml", HOVER)
+    said = [run(tmp_path, "pytest").stdout.count("this first run compiles") for _ in range(2)]
+    shutil.rmtree(tmp_path / "cache")
+    assert [*said, run(tmp_path, "hil", "fly", "scenarios/a.yaml").stdout.count("this first run compiles")] == [1, 0, 1]
 
 
 def test_everything_shipped_checks():
