@@ -17,9 +17,10 @@ from hil.devices.vicon.tracker import Sighting, Tracker
 from hil.emulators.vicon import Fault, ViconServer
 from hil.kernel.block import Block
 from hil.link import protocol
-from hil.link.framing import COMPUTER, HARNESS, Framer
+from hil.link.framing import COMPUTER, Framer
 from hil.maths.rotation import LEVEL
 from hil.maths.vector import Vec3
+from hil.run.computers import Connection
 from hil.run.loop import schedule, table
 from hil.run.room import cameras, guard, relay, sortie, stand_in
 from hil.spec.airframe import command_range
@@ -49,7 +50,7 @@ class Watch:
     def __init__(self, clock, **limits):
         self._clock, self._frames, self._said, self.forwarded = clock, [], [], []
         port = SimpleNamespace(read=lambda wait: self._said.pop() if self._said else b"", offer=self.forwarded.append)
-        computer, self.room = SimpleNamespace(port=port, framer=Framer(HARNESS)), Vicon(**ROOM, limits=limits)
+        computer, self.room = Connection(port, 1.0), Vicon(**ROOM, limits=limits)
         stream = SimpleNamespace(read=lambda wait: self._frames.pop() if self._frames else [])
         self.relay = relay.Relay(stream, Tracker("quad"), computer)
         self.interlock = guard.room_interlock(Operator().arm("", True), self.room)
