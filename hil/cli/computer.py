@@ -70,7 +70,8 @@ def run_computer(
     try:
         with closing(_opened(address, baud, "--port")) as port:
             vehicle_port = _opened(io, baud, "--io") if io else None
-            print(f"{controllers['policy'].name} is ready to fly {vehicle.name} on {address}", flush=True)
+            where = getattr(port, "address", address)  # for tcpin:0, the port that it was given
+            print(f"{controllers['policy'].name} is ready to fly {vehicle.name} on {where}", flush=True)
             if vehicle_port and isinstance(computer, VehicleComputer):
                 serve_vehicle(computer, port, vehicle_port)
             else:

@@ -215,6 +215,9 @@ def _learned(name: str, argument: str, model: Path | UserCode, written: Section)
     # One file may hold several factories, so the name is part of what identifies one.
     file, factory = (_source_of(model).file, model.name) if isinstance(model, UserCode) else (model, "")
     weights = sources_hash(file) if factory else networks.weights_hash(file)
-    described = manifest.model_dump_json(exclude={"model"}, exclude_unset=True)
+    # The gate knows failures by this hash, so no edit that leaves the flights alone may change it.
+    # For code, examples are all that can pin down the weights that it loads.
+    idle = {"model", "name", "vehicles", *["examples"] * (not factory)}
+    described = manifest.model_dump_json(exclude=idle, exclude_defaults=True)
     digest = hashlib.sha256((weights + factory + described).encode())
     return Learned(manifest.name or name, digest.hexdigest(), argument, model, weights, manifest, written)

@@ -215,7 +215,9 @@ class Session:
                 self._recording = False
                 pytest.exit(f"cannot write to {shown(self._reports)}: {error.strerror}. This run is lost", 1)
         if report.failed and all(result["verdict"] == "pass" for result in (*results, *fits)):
-            verdict = "fail" if report.when == "call" and "bad_input" not in news else "rig_error"
+            # Only a Python test asserts anything of its own. Whatever else was raised is no fault of the policy.
+            asserted = report.when == "call" and "bad_input" not in news and report.fspath.endswith(".py")
+            verdict = "fail" if asserted else "rig_error"
             self._record.data["errors"].append(
                 {"verdict": verdict, "message": f"{report.nodeid}\n{report.longreprtext}"}
             )

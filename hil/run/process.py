@@ -99,16 +99,20 @@ class Program:
     def __init__(
         self, name: str, command: Sequence[str], folder: Path | None = None, variables: Mapping[str, str] | None = None
     ) -> None:
-        self._name, self.console = name, tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._name, self._console = name, tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            self.child = Child(command, self.console, self.console, folder, variables)
+            self.child = Child(command, self._console, self._console, folder, variables)
         except OSError as error:
-            self.console.close()
+            self._console.close()
             raise LinkError(f"cannot start {command[0]}: {error.strerror}") from None
 
+    def printed(self, last: int = sys.maxsize) -> str:
+        """The child shares the file's position, so a seek would make it write over its own words."""
+        size = os.fstat(self._console.fileno()).st_size
+        return os.pread(self._console.fileno(), min(size, last), max(size - last, 0)).decode(errors="replace")
+
     def last_words(self) -> str:
-        self.console.seek(max(self.console.seek(0, os.SEEK_END) - 1000, 0))
-        lines = self.console.read().decode(errors="replace").strip().splitlines()
+        lines = self.printed(1000).strip().splitlines()
         return f"; it last printed: {lines[-1]}" if lines else ""
 
     def _exited(self) -> LinkError:
@@ -129,4 +133,4 @@ class Program:
 
     def close(self) -> None:
         self.child.close()
-        self.console.close()
+        self._console.close()

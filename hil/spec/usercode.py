@@ -105,7 +105,7 @@ def _import_file(file: Path) -> Any:
     if _versions.setdefault(name, version) != version:
         _versions[name] = version
         for other, module in list(sys.modules.items()):
-            if getattr(module, "__file__", None) in map(str, sources):
+            if getattr(module, "__file__", None) in [str(source) for source in sources]:
                 del sys.modules[other]
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, file)

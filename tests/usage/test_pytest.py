@@ -209,3 +209,9 @@ def test_a_scenario_file_that_is_named_flies_wherever_it_is(tmp_path):
     write(tmp_path, "found/gust.yaml", {**HOVER, "expect": {"position_rms": {"max": 1e-6}}})
     assert run(tmp_path, "pytest", "found/gust.yaml").returncode == 1
     assert latest_record(tmp_path)["verdict"] == "fail"
+
+
+def test_an_error_in_the_harness_is_not_the_policys_failure(project):
+    write(project, "conftest.py", "from hil.run.harness import Harness\n\nHarness.grade = lambda *arguments: 1 / 0")
+    assert run(project, "pytest").returncode == 1
+    assert latest_record(project)["verdict"] == "rig_error"

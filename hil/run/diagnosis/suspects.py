@@ -24,12 +24,12 @@ _OTHER_FORMS = {"wxyz": "xyzw", "xyzw": "wxyz", "matrix_rows": "matrix_columns",
 _OTHER_UNITS = {"rad": (math.degrees(1),), "m": (100.0, 1000.0)}  # degrees; centimetres and millimetres
 _WHOLE, _CENTRED = {"scale": (1.0,), "offset": (0.0,)}, {"scale": (0.5,), "offset": (0.5,)}
 _ABOUT_HOVER = {"scale": (1.0,), "offset": (1.0,)}
-_THRUSTS = [
+_THRUSTS: list[Mapping[str, Any]] = [
     *({"per": "maximum", **span} for span in (_WHOLE, _CENTRED)),
     *({"per": "weight", **span} for span in (_WHOLE, _ABOUT_HOVER)),
     {"per": None, **_WHOLE},
 ]
-_ROTORS = [
+_ROTORS: list[Mapping[str, Any]] = [
     *({"command": "throttle", "per": None, **span} for span in (_WHOLE, _CENTRED)),
     *({"command": "rotor_thrust", **thrust} for thrust in _THRUSTS),
     *({"command": "rotor_speed", "per": None, "scale": (unit,), "offset": (0.0,)} for unit in (1.0, math.pi / 30)),

@@ -1,6 +1,5 @@
 """One trial's firmware: started or attached to, and cleared away afterwards with its words kept."""
 
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -119,9 +118,7 @@ class Connection:
 
     def _end_program(self, program: Program) -> None:
         program.child.end()
-        program.console.seek(0)
-        with (self._folder / "console.txt").open("wb") as kept:
-            shutil.copyfileobj(program.console, kept)
+        (self._folder / "console.txt").write_text(program.printed(), "utf-8")
         program.close()
         for log in sorted((self._folder / "work").glob("log*/**/*")):
             if log.suffix in (".ulg", ".BIN"):

@@ -1,7 +1,6 @@
 """The emulated room that a rig gets when its address is `emulator`."""
 
 import json
-import os
 import re
 import time
 from collections.abc import Mapping
@@ -32,8 +31,7 @@ class StandIn:
 
     def _said(self) -> str:
         """Without a seek: the emulator shares the file's position, and would write over what it has said."""
-        console = self._program.console.fileno()
-        return os.pread(console, os.fstat(console).st_size, 0).decode(errors="replace")
+        return self._program.printed()
 
     def _wait_until_ready(self) -> None:
         deadline = time.monotonic() + self._timeout
