@@ -8,7 +8,7 @@ fly: .venv/.product
 	$(BIN)/pytest scenarios/ --rig=sim $(ARGS)
 
 test: .venv/.development
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest tests/ -n 2 --dist=loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 ORT_DISABLE_TELEMETRY=1 $(BIN)/pytest tests/ -n 2 --dist=loadfile $(ARGS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -25,6 +25,8 @@ $(BIN)/pip:
 
 .venv/.development: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@# Its own requirements would downgrade psutil.
+	$(BIN)/pip install --quiet --no-deps rl-games==1.6.5
 	touch $@ .venv/.product
 
 # The peers pull in JAX, so they get an environment of their own.

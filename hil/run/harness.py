@@ -26,6 +26,7 @@ from hil.spec.cases import Case
 from hil.spec.conditions import Role
 from hil.spec.errors import InputError, RigError
 from hil.spec.rig import read_rig
+from hil.spec.signals import Ending
 
 _MAX_WORKERS = 16
 
@@ -150,7 +151,8 @@ class Harness:
     def diagnose(self, match: Match, measured: Measured) -> list[str]:
         """Lines of advice, if the policy crashed in most of these trials and cannot even hover."""
         policy, case = match.policy, match.case
-        if not isinstance(policy, Learned) or measured.fault or measured.crashed.mean() <= 0.5:
+        lost = measured.crashed & ~np.isin(measured.ending, (Ending.NOT_A_NUMBER, Ending.PILOT_FAULT))
+        if not isinstance(policy, Learned) or lost.mean() <= 0.5:
             return []
         key = policy.sha256, case.vehicle.sha256
         if key not in self._diagnoses:

@@ -16,7 +16,7 @@ from hil.run.clock import LONGEST_TICK, Clock
 from hil.spec.airframe import command_range
 from hil.spec.cases import Case
 from hil.spec.conditions import Event, Role
-from hil.spec.errors import RigError
+from hil.spec.errors import InputError, RigError
 from hil.spec.scenario import Scenario
 from hil.spec.setpoints import Reference
 from hil.spec.signals import Ending, Measurements, Orders, Preview
@@ -96,6 +96,8 @@ def fly(
                     break
                 clock.wait_until(next_time)
     except PilotFault as error:
+        if isinstance(error.__cause__, InputError):  # its files have changed, which says nothing of how it flies
+            raise error.__cause__ from None
         stopped_as, fault = Ending.PILOT_FAULT, str(error)
     except RigError as error:
         if not flying:

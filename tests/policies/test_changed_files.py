@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from helpers import ROOT, write
+from helpers import ROOT, make_case, make_match, write
 from hil.control.policy import find_controller
+from hil.run.batch import simulate
 from hil.spec.errors import InputError
 from hil.spec.vehicle import read_vehicle
 from policies.linear import MANIFEST, WEIGHTS, onnx_model, onnx_policy
@@ -49,3 +50,10 @@ def test_a_changed_onnx_file_likewise(tmp_path):
     with pytest.raises(InputError, match=r"p\.onnx changed during the run"):
         before.network(12)
     np.testing.assert_array_equal(find_controller(str(file), X500).network(12)(seen), 2 * WEIGHTS)
+
+
+def test_a_file_that_changes_between_flights_is_no_crash_of_the_policy(tmp_path):
+    match = make_match(case := make_case(), onnx_policy(tmp_path, "p"))
+    onnx_policy(tmp_path, "p", onnx_model(weights=2 * WEIGHTS))
+    with pytest.raises(InputError, match="changed during the run"):
+        simulate(match, "policy", case.trials(1, range(1)))
