@@ -2,12 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: fly test lint
+.PHONY: fly test lint bytecode
 
-fly: .venv/.product
+fly: .venv/.product bytecode
 	$(BIN)/pytest scenarios/ --rig=sim $(ARGS)
 
-test: .venv/.development
+test: .venv/.development bytecode
 	OPENBLAS_NUM_THREADS=1 ORT_DISABLE_TELEMETRY=1 $(BIN)/pytest tests/ -n 2 --dist=loadfile $(ARGS)
 
 lint: .venv/.development
@@ -15,6 +15,10 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# As pip would for an ordinary install. Where Python is told not to, each process would compile hil again.
+bytecode: | $(BIN)/pip
+	@$(BIN)/python -m compileall -q hil
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -31,7 +35,7 @@ $(BIN)/pip:
 
 # The peers pull in JAX, so they get an environment of their own.
 .PHONY: bench
-bench: .venv/.product .venv-bench/.peers
+bench: .venv/.product bytecode .venv-bench/.peers
 	$(BIN)/python -m benchmarks --peers=.venv-bench/bin/python $(ARGS)
 
 .venv-bench/.peers: benchmarks/requirements.txt

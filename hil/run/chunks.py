@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,6 +23,7 @@ _WORTH_SHARING = 2000.0  # s flown by one side; less is done before another proc
 _CHUNKS_AHEAD = 4  # per worker
 _MOST_PARTS = 64  # kept apart, each with its worst flight, before they are merged
 _ALL_TRACED = 128  # trials; up to here, keeping each of the baseline's for the replay is quicker than flying one again
+_LOOK_EVERY = 0.5  # s
 
 Progress = Callable[[int, int], None]  # flights done, and in all
 
@@ -118,3 +119,28 @@ class Batch:
                 self._lost[side] = f"{getattr(self._match, side).name} {lost}"
                 self._cancel(side)
         return never_measured(self._match.case, np.array(indices), self._lost[side])
+
+
+class Meanwhile:
+    """Keeps a batch's workers busy while the caller flies over the wire, which takes only one core."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._done, self._total, self._wanted = 0, 0, True
+        thread = ThreadPoolExecutor(1)
+        self._result = thread.submit(batch.finish, self._note)
+        thread.shutdown(wait=False)
+
+    def _note(self, done: int, total: int) -> None:
+        if not self._wanted:
+            raise CancelledError
+        self._done, self._total = done, total
+
+    def finish(self, progress: Progress) -> dict[Role, Measured]:
+        progress(0, self._total)
+        while wait([self._result], _LOOK_EVERY).not_done:
+            if self._done:
+                progress(self._done, self._total)
+        return self._result.result()
+
+    def close(self) -> None:
+        self._wanted = False

@@ -1,6 +1,6 @@
 """Grades scenarios on a rig: trials over the wire, and the batch in workers."""
 
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,7 @@ from hil.grade.measurements import Measured, merged
 from hil.run import jobs
 from hil.run.attempts import RIG_ERRORS, Attempts, explain
 from hil.run.casting import Casting
-from hil.run.chunks import Batch, Progress
+from hil.run.chunks import Batch, Meanwhile, Progress
 from hil.run.match import SIDES, Match
 from hil.run.options import Options
 from hil.run.plots import worst_pair
@@ -118,24 +118,26 @@ class Harness:
         plan = [(side, index) for index in range(count) for side in wired]
         plan += [("policy", index) for index in range(min(rig.wire_trials, count)) if "policy" in batched]
 
-        # On the wall clock the batch waits: it needs the timing, and it would disturb it.
-        batch = None if rig.real_time else Batch(self.workers, match, seed, count, batched)
-        keep = run_folder and run_folder / "flights"
-        wire = Attempts(self.station, self.workers, rig, match, seed, keep).fly(plan, progress)
-        match = replace(match, delays=wire.delays(), factors=wire.factors())
         sides: dict[Role, Measured] = {}
         twin: dict[Role, Measured] = {}
-        trouble = ""
-        try:
-            if wire.interrupted:
-                batch = None
-            else:
-                batch = batch or Batch(self.workers, match, seed, count, batched)
-                sides = batch.finish(progress)
-            if rig.vicon and not wire.interrupted:
-                twin = Batch(self.workers, match, seed, count, SIDES).finish(progress)
-        except RIG_ERRORS as error:
-            trouble = explain(error)
+        trouble, batch, meanwhile = "", None, None
+        with ExitStack() as cleanup:
+            if not rig.real_time:  # on the wall clock the batch waits: it needs the timing, and it would disturb it
+                batch = Batch(self.workers, match, seed, count, batched)
+                meanwhile = cleanup.enter_context(closing(Meanwhile(batch)))
+            keep = run_folder and run_folder / "flights"
+            wire = Attempts(self.station, self.workers, rig, match, seed, keep).fly(plan, progress)
+            match = replace(match, delays=wire.delays(), factors=wire.factors())
+            try:
+                if wire.interrupted:
+                    batch = None
+                else:
+                    batch = batch or Batch(self.workers, match, seed, count, batched)
+                    sides = (meanwhile or batch).finish(progress)
+                if rig.vicon and not wire.interrupted:
+                    twin = Batch(self.workers, match, seed, count, SIDES).finish(progress)
+            except RIG_ERRORS as error:
+                trouble = explain(error)
         if "policy" in sides and sides["policy"].fault:
             wire.trouble = ""  # what stopped the policy in the batch is what took the flight computer with it
         seen = sides | {side: merged([a.measured for a in flown]) for side in wired if (flown := wire.counted(side))}
