@@ -274,6 +274,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     # hil's matrices are thin. A pool of threads gains nothing on them, and spins on the cores that workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every installed package for them
     group = typer.main.get_group(app)
     for command in group.commands.values():  # which would otherwise be cut off at the end of the line
         command.short_help = (command.help or "").partition("\n\n")[0]

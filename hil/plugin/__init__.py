@@ -57,6 +57,12 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
             _add_option(parser, f"--{name}", name)
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    """pytest would compile the whole of a plugin's package again, for the sake of its assertions."""
+    marked: set[str] = getattr(config.pluginmanager.rewrite_hook, "_must_rewrite", set())
+    marked -= {name for name in marked if name.partition(".")[0] == "hil"}
+
+
 def given_options(config: pytest.Config) -> dict[str, Any]:
     return {name: value for name in OPTIONS if (value := config.getoption(f"hil_{name}")) is not None}
 

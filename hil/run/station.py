@@ -1,17 +1,21 @@
 """What is at the far end of the wire, as the harness sees it: a flight computer, or an autopilot."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from hil.control.policy import Onboard
-from hil.flight import Flight
-from hil.grade.timing import Timing
 from hil.run.match import Match
 from hil.spec.cases import Case
 from hil.spec.conditions import Role
 from hil.spec.trials import Trials
+
+if TYPE_CHECKING:  # `hil check` needs neither
+    from hil.flight import Flight
+    from hil.grade.timing import Timing
 
 
 class Unfit(Exception):

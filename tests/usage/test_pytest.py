@@ -215,3 +215,8 @@ def test_an_error_in_the_harness_is_not_the_policys_failure(project):
     write(project, "conftest.py", "from hil.run.harness import Harness\n\nHarness.grade = lambda *arguments: 1 / 0")
     assert run(project, "pytest").returncode == 1
     assert latest_record(project)["verdict"] == "rig_error"
+
+
+def test_pytest_does_not_compile_hil_again(project):
+    test = "import sys\ndef test_it(hil):\n    assert '@pytest_ar' not in vars(sys.modules['hil.run.casting'])"
+    assert run(project, "pytest", write(project, "test_mine.py", test)).returncode == 0
