@@ -43,6 +43,7 @@ class BuiltIn:
 class Learned:
     name: str
     sha256: str
+    behaviour: str  # a hash that no edit changes unless it can change the flights
     argument: str  # names it from any folder
     model: Path | UserCode
     weights: str  # the hash of the model alone
@@ -64,10 +65,10 @@ class Learned:
     def files(self) -> list[Path]:
         """The model's file, and then those that it is known to load."""
         if isinstance(self.model, UserCode):
-            return sources_of(self.model.file or _source_of(self.model).file)
+            return sources_of(self.model.file.resolve() if self.model.file else _source_of(self.model).file)
         return networks.weight_files(self.model)
 
-    def _check_unchanged(self) -> None:
+    def check_unchanged(self) -> None:
         """Otherwise the record would give one policy's hash to another's flights."""
         if files_hash(files := self.files()) != self.weights:
             changed = shown(files[0]) + ", or a file that it loads," * (len(files) > 1)
@@ -75,14 +76,14 @@ class Learned:
 
     def exported(self) -> networks.Exported:
         assert isinstance(self.model, Path)
-        self._check_unchanged()
+        self.check_unchanged()
         if self.model.suffix.lower() == ".onnx":
             return networks.load_onnx(self.model, self.weights, self.manifest, self.written)
         return networks.load_torch(self.model, self.weights)
 
     def network(self, count: int) -> networks.Network:
         if isinstance(self.model, UserCode):
-            self._check_unchanged()
+            self.check_unchanged()
             return networks.python_network(self.model, count)
         return networks.ExportedNetwork(self.exported(), count)
 
@@ -215,9 +216,13 @@ def _learned(name: str, argument: str, model: Path | UserCode, written: Section)
     # One file may hold several factories, so the name is part of what identifies one.
     file, factory = (_source_of(model).file, model.name) if isinstance(model, UserCode) else (model, "")
     weights = sources_hash(file) if factory else networks.weights_hash(file)
-    # The gate knows failures by this hash, so no edit that leaves the flights alone may change it.
     # For code, examples are all that can pin down the weights that it loads.
     idle = {"model", "name", "vehicles", *["examples"] * (not factory)}
-    described = manifest.model_dump_json(exclude=idle, exclude_defaults=True)
-    digest = hashlib.sha256((weights + factory + described).encode())
-    return Learned(manifest.name or name, digest.hexdigest(), argument, model, weights, manifest, written)
+    sha256, behaviour = (
+        hashlib.sha256((weights + factory + described).encode()).hexdigest()
+        for described in (
+            manifest.model_dump_json(exclude={"model"}, exclude_unset=True),
+            manifest.model_dump_json(exclude=idle, exclude_defaults=True),
+        )
+    )
+    return Learned(manifest.name or name, sha256, behaviour, argument, model, weights, manifest, written)

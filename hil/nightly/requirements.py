@@ -9,6 +9,7 @@ from pathlib import Path
 from hil.control.policy import Learned
 from hil.records.differences import conditions_hash
 from hil.records.gate import Required, Terms
+from hil.records.run import file_hash
 from hil.run.harness import Harness
 from hil.run.options import Options
 from hil.run.station import Unfit
@@ -45,7 +46,7 @@ def requirements(policy: str, settings: Nightly, max_age: timedelta) -> Terms:
         raise InputError(f"two scenarios have the id {twice[0]}. Rename one of them, or name each folder once.")
     required: dict[str, list[Required]] = {}
     unfit: dict[str, list[str]] = {}
-    rigs, is_code = {}, False
+    rigs, behaviours, is_code = {}, {}, False
     for rig in settings.rigs:
         with Harness(Options(rig, policy, settings.baseline, settings.vehicle), flying=False) as harness:
             name = harness.rig.name
@@ -59,6 +60,8 @@ def requirements(policy: str, settings: Nightly, max_age: timedelta) -> Terms:
                 hashes = fingerprint(inputs), conditions_hash(inputs), match.policy.sha256, match.baseline.sha256
                 entry = Required(case.id, case.scenario.trials, *hashes, vehicle.sha256, vehicle.name, inputs["expect"])
                 required[name].append(entry)
-                is_code |= isinstance(match.policy, Learned) and isinstance(match.policy.model, UserCode)
-    tests = {scenario_id(file) for path in settings.scenarios for file in Path(path).rglob("test_*.py")}
-    return Terms(required, rigs, max_age, is_code=is_code, unfit=unfit, test_files=tests)
+                if isinstance(match.policy, Learned):
+                    is_code |= isinstance(match.policy.model, UserCode)
+                    behaviours[match.policy.behaviour] = match.policy.sha256
+    tests = {scenario_id(f): file_hash(f) for path in settings.scenarios for f in Path(path).rglob("test_*.py")}
+    return Terms(required, rigs, max_age, is_code=is_code, unfit=unfit, test_files=tests, behaviours=behaviours)

@@ -39,7 +39,8 @@ class Terms(NamedTuple):
     needs_vehicle_check: bool = True
     is_code: bool = False
     unfit: Mapping[str, list[str]] = {}  # scenarios that are left out, by reason
-    test_files: Collection[str] = ()  # the ids of the Python tests' files among the scenarios
+    test_files: Mapping[str, str | None] = {}  # the hashes of the Python tests among the scenarios, by id
+    behaviours: Mapping[str, str] = {}  # the policy's hash today, by that of its behaviour
 
 
 class Decision(NamedTuple):
@@ -124,14 +125,21 @@ def _failures(binding: Sequence[Required], failed: Sequence[Sighting], to: Decis
     return standing
 
 
-def _failed_tests(runs: Sequence[Entry], relied_on: Collection[str], policies: set[str], to: Decision) -> None:
+def _is_unchanged(test: Entry, terms: Terms) -> bool:
+    """pytest names a file from its own root, which need not be this folder."""
+    return test["sha256"] in (file_hash(Path(test["file"])), *terms.test_files.values())
+
+
+def _failed_tests(
+    runs: Sequence[Entry], relied_on: Collection[str], policies: set[str], terms: Terms, to: Decision
+) -> None:
     """A Python test's own assertions. Leaving the test out of a later run must not bury them."""
     cleared = set()
     for run in runs:
         flown = {scenario["policy"]["sha256"] for scenario in run["scenarios"]}
         for error in (error for error in run["errors"] if error["verdict"] == "fail"):
             test = error.get("test")
-            unchanged = test and flown & policies and test["sha256"] == file_hash(Path(test["file"]))
+            unchanged = test and flown & policies and _is_unchanged(test, terms)
             if unchanged or run["run"] in relied_on:
                 to.reasons.append(f"run {run['run']}: {error['message']}")
             elif flown & policies or not flown:
@@ -259,12 +267,22 @@ def _passes_on(
     return shown
 
 
+def _under_todays_hash(run: Entry, terms: Terms) -> Entry:
+    """A new name in the manifest, or another vehicle or example, must not bury what the policy did."""
+
+    def known(flown: Entry) -> Entry:
+        today = terms.behaviours.get(flown["behaviour"])
+        return {**flown, "policy": {**flown["policy"], "sha256": today}} if today else flown
+
+    return {**run, "scenarios": [known(flown) for flown in run["scenarios"]]}
+
+
 def decide(history: Sequence[Entry], terms: Terms, now: datetime | None = None) -> Decision:
     now, to = now or datetime.now(UTC), Decision("NO-GO", [], [], [], [])
     runs = [run for run in history if run["run"] not in terms.excused]
     to.notes.extend(f"Excused: run {name} was not looked at." for name in terms.excused)
     to.reasons.extend(f"run {run['run']} could hide a failure: {run['damage']}" for run in runs if "damage" in run)
-    runs = [run for run in runs if "damage" not in run]
+    runs = [_under_todays_hash(run, terms) for run in runs if "damage" not in run]
     everything = list({wanted.id: wanted for required in terms.required.values() for wanted in required}.values())
     policies = {wanted.policy for wanted in everything}
     seen = [(run, flown) for run in runs for flown in run["scenarios"]]
@@ -277,7 +295,7 @@ def decide(history: Sequence[Entry], terms: Terms, now: datetime | None = None) 
     doubts = ((test.id, _unsettled(test, by_id[test.id])) for test in tests if test.id not in failed)
     to.reasons.extend(f"{name}: {doubt}" for name, doubt in doubts if doubt)
     relied_on = {run for rig in terms.required for run in _passes_on(rig, by_id, failed, terms, now, to)}
-    _failed_tests(runs, relied_on, policies, to)
+    _failed_tests(runs, relied_on, policies, terms, to)
     _beyond_simulation(everything, runs, seen, terms, now, to)
     to.needed.extend(["an export to ONNX or .pt2: Python can load files that its hash does not cover"] * terms.is_code)
 

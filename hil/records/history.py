@@ -18,7 +18,7 @@ from hil.spec.rig import OWN_PORTS
 NIGHT = "night.json"
 REFLOWN = "reference"  # the folder, within a night's, of the reference policy's run
 _BRIEF = "brief.json"
-_BRIEF_FORMAT = 3
+_BRIEF_FORMAT = 4
 _NO_NIGHT = {"night": None}
 
 
@@ -39,6 +39,7 @@ def _scenario_brief(scenario: Entry, rig: Entry) -> Entry:
         **{
             side: {key: scenario[side][key] for key in ("name", "sha256")} for side in ("policy", "baseline", "vehicle")
         },
+        "behaviour": scenario["policy"].get("behaviour"),
         "file": scenario.get("file"),
         "conditions": conditions_hash(scenario["inputs"]),
         "missed": list(dict.fromkeys(c["name"] for c in open_checks if c["verdict"] == scenario["verdict"])),

@@ -118,7 +118,7 @@ class RunRecord:
         for error in self.data["errors"]:
             file = error["message"].partition("::")[0]
             if error["verdict"] == "fail" and file.endswith(".py") and "test" not in error:
-                error["test"] = {"file": file, "sha256": file_hash(self._project / file)}
+                error["test"] = {"file": shown(self._project / file), "sha256": file_hash(self._project / file)}
 
     def _point_latest_here(self) -> None:
         latest, link = self.folder.parent / "latest", self.folder.with_name(f".{self.folder.name}.link")

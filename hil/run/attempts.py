@@ -75,6 +75,9 @@ class Attempts:
         match, trial = self._match, self._match.case.trials(self._seed, range(index, index + 1))
         folder = self._keep and self._keep / f"{side}-{index}-{number}"
         wire = self._station.fly(match, side, trial, folder)
+        # A file that was rewritten meanwhile looks like a policy that fails. A real flight is kept whatever happened.
+        if not self._rig.vicon:
+            self._workers.submit(jobs.check_unchanged, match).result()
         flight = wire.flight
         measured = self._workers.submit(jobs.measure, match.case, flight, trial.index).result()
         failed = any(check.verdict != "pass" for check in absolute_checks(match.case, measured, by_rate=False))

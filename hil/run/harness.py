@@ -147,7 +147,10 @@ class Harness:
         if wire.interrupted:
             raise Interrupted(entry)
         if "policy" in sides:
-            entry["diagnosis"] = self.diagnose(match, sides["policy"])
+            try:
+                entry["diagnosis"] = self.diagnose(match, sides["policy"])
+            except KeyboardInterrupt:
+                raise Interrupted(entry) from None
         return entry
 
     def diagnose(self, match: Match, measured: Measured) -> list[str]:

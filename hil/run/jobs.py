@@ -30,6 +30,12 @@ def fly(watchdog: Watchdog, match: Match, side: Role, trials: Trials) -> Flight:
     return flight
 
 
+def check_unchanged(watchdog: Watchdog, match: Match) -> None:
+    for controller in (match.policy, match.baseline):
+        if isinstance(controller, Learned):
+            controller.check_unchanged()
+
+
 def measure(watchdog: Watchdog, case: Case, flight: Flight, index: np.ndarray) -> Measured:
     return measure_flight(case, flight, index, trace_all=True)
 

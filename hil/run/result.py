@@ -160,6 +160,7 @@ def _controller_entry(match: Match, side: Role) -> dict[str, Any]:
         "name": controller.name,
         "kind": controller.kind if isinstance(controller, Onboard) else "policy" if learned else "classical",
         "sha256": controller.sha256,
+        "behaviour": controller.behaviour if learned else None,
         "rate": 1 / match.nominal(side).dt,
         "added_delay": match.delays.get(side, 0.0),
         "stages": match.stage_names(side),

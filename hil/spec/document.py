@@ -272,12 +272,14 @@ def load_named(file: Path, named_at: Place | None = None) -> Section:
     return written
 
 
-def from_python(value: Any, place: Place) -> Any:
+def from_python(value: Any, place: Place, parent: str | None = None) -> Any:
     """A dict of the user's as a document, with everything on one line."""
     if isinstance(value, Mapping):
         section = Section(place)
-        for key, part in value.items():
-            section.put(str(key), from_python(part, place), place)
+        for typed, part in value.items():
+            if (key := _key(str(typed), parent)) in section:
+                raise InputError(f"'{key}' is given twice. Keep one.", place)
+            section.put(key, from_python(part, place, key), place)
         return section
     if isinstance(value, Collection) and not isinstance(value, str):
         items = Items()

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from helpers import ROOT, make_case, make_match, write
+from helpers import HOVER, ROOT, make_case, make_match, write
+from hil.api import Lab
 from hil.control.policy import find_controller
 from hil.run.batch import simulate
 from hil.spec.errors import InputError
@@ -57,3 +58,18 @@ def test_a_file_that_changes_between_flights_is_no_crash_of_the_policy(tmp_path)
     onnx_policy(tmp_path, "p", onnx_model(weights=2 * WEIGHTS))
     with pytest.raises(InputError, match="changed during the run"):
         simulate(match, "policy", case.trials(1, range(1)))
+
+
+def test_nor_is_it_a_failure_over_the_wire(tmp_path):
+    with Lab(policy=onnx_policy(tmp_path, "p")) as lab:
+        assert lab.grade(HOVER)["verdict"] == "pass"
+        onnx_policy(tmp_path, "p", onnx_model(weights=1.01 * WEIGHTS))
+        assert [lab.grade(HOVER)["verdict"] for _ in range(2)] == ["rig_error"] * 2
+
+
+def test_a_link_to_a_python_policy_has_not_changed(tmp_path):
+    write(tmp_path, "run/p.yaml", MANIFEST)
+    write(tmp_path, "run/changing_neighbour.py", "GAIN = 1")
+    np.save(tmp_path / "run/weights.npy", 1)
+    (tmp_path / "best.py").symlink_to(write(tmp_path, "run/p.py", SOURCE))
+    find_controller(f"{tmp_path / 'best.py'}:build", X500).check_unchanged()

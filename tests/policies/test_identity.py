@@ -1,4 +1,4 @@
-"""The gate finds a policy's failures by its hash."""
+"""The gate finds a policy's failures by the hash of its behaviour."""
 
 import json
 
@@ -22,7 +22,7 @@ from policies.linear import onnx_policy
 )
 def test_only_an_edit_that_changes_the_flights_makes_another_policy(tmp_path, changes, same):
     model, vehicle = onnx_policy(tmp_path, "mine"), make_case().vehicle
-    before = find_controller(str(model), vehicle).sha256
+    before = find_controller(str(model), vehicle).behaviour
     manifest = tmp_path / "mine.yaml"
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), **changes}))
-    assert (find_controller(str(model), vehicle).sha256 == before) == same
+    assert (find_controller(str(model), vehicle).behaviour == before) == same

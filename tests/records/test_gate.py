@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import run, write
+from helpers import HOVER, run, write
 from hil.cli.deciding import ask_gate
 from hil.records.run import verdict_of
 from hil.run.harness import Harness
 from hil.spec.cases import read_cases
 from hil.spec.errors import InputError
+from policies.linear import onnx_policy
 from records.step_project import POLICY, STEP
 
 
@@ -219,3 +220,23 @@ def test_what_the_gate_requires_is_all_that_a_run_would_find(ask, record, tmp_pa
     assert re.search("Not required of it: [^']*tilt", said), said
     with pytest.raises(InputError, match="both named 'sim'"):
         ask(record(), rigs=("sim", str(write(project, "other/sim.yaml", {"wire_trials": 3}))))
+
+
+def gate_on(folder, policy):
+    return json.loads(run(folder, "hil", "gate", policy, "--waive=computer", "--waive=vehicle", "--json").stdout)
+
+
+def test_a_new_name_in_the_manifest_buries_no_failure(tmp_path):
+    write(tmp_path, "scenarios/a.yaml", {**HOVER, "expect": {"position_rms": {"max": "0.1 mm"}}})
+    assert run(tmp_path, "pytest", f"--policy={onnx_policy(tmp_path, 'p')}").returncode == 1
+    onnx_policy(tmp_path, "p", vehicles=["x500", "crazyflie"])
+    assert any(reason.startswith("a: failed on sim") for reason in gate_on(tmp_path, "p.onnx")["reasons"])
+
+
+def test_a_failed_test_stands_where_pytests_root_is_a_folder_above(tmp_path):
+    write(tmp_path, "pytest.ini", "[pytest]")
+    write(project := tmp_path / "flight", "scenarios/a.yaml", HOVER)
+    write(project, "scenarios/test_x.py", "def test_x(hil):\n    assert hil.fly('a.yaml').crashed[0]")
+    runs = [run(project, "pytest", "scenarios", "--hil-reports=reports", *more) for more in ((), ("-k", "not test_x"))]
+    assert [done.returncode for done in runs] == [1, 0]
+    assert gate_on(project, "indi")["answer"] == "NO-GO"

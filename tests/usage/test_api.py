@@ -33,3 +33,8 @@ def test_bad_input_and_a_policy_for_another_vehicle_are_told_apart():
             lab.grade(HOVER, paylod={})
         with pytest.raises(api.Unfit, match=r"is for omav, not x500 \(add --vehicle=omav\)"):
             lab.fly(HOVER, vehicle="any")
+
+
+def test_a_keyword_in_another_letter_case_is_not_dropped():
+    with api.Lab() as lab:
+        assert lab.fly(HOVER, Actual={"Mass": "20 kg"}).crashed[0]

@@ -3,13 +3,15 @@
 import copy
 import json
 import re
+from unittest.mock import Mock
 
 import pytest
 
-from helpers import ROOT, make_case, write
+from helpers import HOVER, ROOT, make_case, write
 from hil.api import Lab
 from hil.control.policy import find_controller
 from hil.run.diagnosis.advice import advise
+from hil.run.harness import Harness, Interrupted
 from usage.test_tutorial import BLOCKS
 
 FOREIGN = {
@@ -102,3 +104,10 @@ def test_a_policy_that_hovers_is_not_suspected_for_a_crash_that_the_scenario_cau
         calm = lab.grade(ROOT / "scenarios/any/hover.yaml", trials=10)
     assert (heavy["crashes"], heavy["diagnosis"]) == (10, [])
     assert calm["metrics"]["attitude_rms"]["policy"] < 0.05, "it faces east, as the setpoint does"
+
+
+def test_stopping_the_probe_keeps_the_failure(monkeypatch):
+    monkeypatch.setattr(Harness, "diagnose", Mock(side_effect=KeyboardInterrupt))
+    with Lab() as lab, pytest.raises(Interrupted) as stop:
+        lab.grade(HOVER, payload={"mass": "9 kg"})
+    assert stop.value.entry["verdict"] == "fail"
