@@ -16,7 +16,7 @@ from hil.run.workers import Workers
 from hil.spec import document, nightly
 from hil.spec.cases import ANY_VEHICLE, DEFAULT_VEHICLE, Case, read_cases
 from hil.spec.errors import InputError, shown
-from hil.spec.lookup import SUFFIXES
+from hil.spec.lookup import SUFFIXES, files_in
 from hil.spec.model import validate
 from hil.spec.rig import read_rig
 from hil.spec.units import display
@@ -58,6 +58,15 @@ def _files(paths: list[Path]) -> Iterator[Path]:
                 yield file
 
 
+def _file_of(vehicle_name: str) -> str:
+    """A manifest goes by the `name` in a vehicle's file, which need not be the file's own."""
+    known = files_in("fixtures/vehicles", Path.cwd())
+    if vehicle_name == ANY_VEHICLE or vehicle_name.lower() in known:
+        return DEFAULT_VEHICLE if vehicle_name == ANY_VEHICLE else vehicle_name
+    named = {str(document.load_named(files[0])["name"]).lower(): stem for stem, files in known.items()}
+    return named.get(vehicle_name.lower(), vehicle_name)
+
+
 def _policy(name: str, checker: _Checker) -> str:
     chosen = checker.options.vehicle
     policy = checker.casting.find(name, read_vehicle(chosen or DEFAULT_VEHICLE, Path.cwd())[0], None)
@@ -65,9 +74,10 @@ def _policy(name: str, checker: _Checker) -> str:
     manifest, said = policy.manifest, []
     for vehicle_name in [chosen] if chosen else manifest.vehicles:
         place = None if chosen else document.place_of(policy.written, ["vehicles"])
-        vehicle, _ = read_vehicle(DEFAULT_VEHICLE if vehicle_name == ANY_VEHICLE else vehicle_name, Path.cwd(), place)
+        vehicle, _ = read_vehicle(chosen or _file_of(vehicle_name), Path.cwd(), place)
         if not manifest.fits(vehicle):
-            raise InputError(f"{policy.name} is not for {vehicle.name}. Check 'vehicles'.", policy.written.place)
+            remedy = f"Check 'vehicles', which goes by a vehicle file's 'name', as in [{vehicle.name}]."
+            raise InputError(f"{policy.name} is not for {vehicle.name}. {remedy}", policy.written.place)
         checker.casting.check(policy, vehicle)
         said.append(
             f"{manifest.observation_size(vehicle)} inputs and {manifest.action_size(vehicle)} outputs on {vehicle.name}"

@@ -107,7 +107,10 @@ def parse_range(case: Case, text: str, vehicle: str | None) -> Range:
         else:
             ends = [value_at(with_fields(case, {path: end}, vehicle).scenario, split_path(path)) for end in (low, high)]
     except (InputError, ValueError) as error:
-        raise InputError(f"--vary={text}: {getattr(error, 'message', error)}") from None
+        message = str(getattr(error, "message", error))
+        if "'key: value'" in message:
+            message = f"this is a section. Name a number in it, as in {path}.speed or {path}.mass."
+        raise InputError(f"--vary={text}: {message}") from None
     if not all(isinstance(end, Measure) and end.quantity.kind in UNITS for end in ends):
         raise InputError(f"--vary={text}: this is not a single number. For a vector, name a part, such as .x.")
     if ends[0] >= ends[1]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from hil.spec.errors import suggestion
 from hil.spec.signals import SIGNALS, Ending
 
 if TYPE_CHECKING:
@@ -80,6 +81,8 @@ class Flight:
     def series(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Times, and values as (samples, parts), within the graded window of a single trial."""
         self._must_be_single()
+        if name not in self.channels:
+            raise KeyError(f"there is no channel '{name}'. {suggestion(name, self.channels)}")
         time, values = self.channels[name]
         inside = between(time, *self.window)
         return time[inside], values[:, inside, 0].T

@@ -35,7 +35,8 @@ def _pose_conditions(recipe: Recipe) -> dict[str, dict[str, Any]]:
     return {
         "calm": {"setpoint": [here]},
         "load": {"setpoint": [here | tilted], "events": [{"at": 2, "attach": load}]},
-        "fan": {"setpoint": [here | tilted], "fan": fan},
+        # This grades nothing, so even a vehicle with no drag may stand in the fan.
+        "fan": {"setpoint": [here | tilted], "fan": fan, "actual": {"drag_area": recipe.nominal.vehicle.drag_area}},
         "late": {"setpoint": [here, there | tilted | {"at": 0.5, "over": 1.5}], "latency": "35 ms"},
     }
 

@@ -120,8 +120,9 @@ def _failures(binding: Sequence[Required], failed: Sequence[Sighting], to: Decis
             to.reasons.append(f"{wanted.id}: failed on {run['rig']['name']} ({missed}) in run {run['run']}{more}")
             standing.add(wanted.id)
             counted |= {(run["run"], flown["id"]) for run, flown in found}
-    if elsewhere := {flown["id"] for run, flown in failed if (run["run"], flown["id"]) not in counted}:
-        to.notes.append(f"It has failed scenarios outside this set, or since changed: {', '.join(sorted(elsewhere))}.")
+    cleared = (flown for run, flown in failed if (run["run"], flown["id"]) not in counted)
+    if elsewhere := ", ".join(sorted({f"{flown['id']} ({', '.join(flown['missed'])})" for flown in cleared})):
+        to.notes.append(f"It has failed scenarios outside this set, or whose flights or limits changed: {elsewhere}.")
     return standing
 
 
@@ -263,7 +264,8 @@ def _passes_on(
             to.notes.append(f"Run {name} is within its limits, but worse than the accepted reference.")
     if shown and not (problems or failed):
         emulated = " (EMULATED)" * any(run["rig"]["emulated"] for run in shown.values())
-        to.grounds.append(f"all {len(required)} scenarios passed on {rig}{emulated}, in run {', '.join(shown)}")
+        which = f"all {len(required)} scenarios" if len(required) > 1 else "its one scenario"
+        to.grounds.append(f"{which} passed on {rig}{emulated}, in run {', '.join(shown)}")
     return shown
 
 

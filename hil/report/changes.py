@@ -43,7 +43,7 @@ def lines(comparison: Entry) -> Iterator[str]:
         if texts := list(entries):
             yield from (title, *(f"  {text}" for text in texts), "")
     if not comparison["paired"]:
-        yield "Some trials are not paired, because the seeds differ, so only large changes show there."
+        yield "Some trials are not paired, as when the seed differs or the policy does not. Only large changes show."
     worse, better, vanished, loosened = (
         len(comparison[key]) for key in ("regressions", "improvements", "vanished", "loosened")
     )

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -185,7 +185,23 @@ def _case(written: Section, file: Path, case_id: str, chosen: str | None) -> Cas
                 varied[path] = distribution(scenario, path, spread, scales)
         except ValueError as error:
             raise field_error(written, ["vary", path], str(error)) from None
+    _check_feels_the_air(scenario, varied, written)
     return Case(case_id, file, scenario, vehicle, varied, written, vehicle_written, wanted)
+
+
+def _check_feels_the_air(scenario: Scenario, varied: Collection[str], written: Section) -> None:
+    """With no drag, any vehicle would pass in any wind."""
+    flown, wind = scenario.actual, scenario.wind
+    if "drag_area" in flown.model_fields_set or "drag" in flown.propeller.model_fields_set:
+        return
+    blowing = {
+        "wind": wind and (wind.speed or wind.turbulence or any(path.startswith("wind.") for path in varied)),
+        "fan": scenario.fan,
+        "events": any(event.gust for event in scenario.events),
+    }
+    for key in filter(blowing.get, blowing):
+        remedy = "Give it 'drag_area' or 'propeller.drag': about 0.05 m2 and 8e-5 for a 2 kg quad."
+        raise field_error(written, [key], f"{flown.name} has no drag, so moving air would not push it. {remedy}")
 
 
 def _layout(vehicle: Vehicle) -> list[bool]:

@@ -235,6 +235,8 @@ def _syntax_error(error: Exception, text: str, file: Path) -> InputError:
         remedy = "Remove Markdown's ``` lines."
     elif "escape" in problem:
         remedy = "Put text with backslashes in single quotes."
+    elif "<block end>" in problem and re.search(r"\] *[^\s#,}\]]", "".join(text.splitlines()[line : line + 1])):
+        remedy = "Nothing may follow a list. Write the unit after each of its values."
     elif "mapping values" in problem:
         remedy = "Check the indentation, put a space after each key's colon, and put text that holds ': ' in quotes."
     return InputError(f"not valid YAML: {problem}. {remedy}", Place(file, line + 1))

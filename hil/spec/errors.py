@@ -48,5 +48,7 @@ class FieldError(ValueError):
 def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     spelt = {choice.lower(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word.lower(), spelt, n=1)
+    # A shared first word says more than a long shared ending: torque_coefficient is not thrust_coefficient.
+    akin = [choice for choice in spelt if "_" in word and choice.startswith(word.lower().partition("_")[0] + "_")]
+    nearest = difflib.get_close_matches(word.lower(), akin or spelt, n=1, cutoff=0.0 if akin else 0.6)
     return f"Did you mean '{spelt[nearest[0]]}'?" if nearest else f"Use one of: {', '.join(choices)}."

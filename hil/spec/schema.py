@@ -62,7 +62,7 @@ def _any_case(words: Iterable[str]) -> str:
 
     def letter(character: str) -> str:
         forms = sorted({character, character.lower(), character.upper(), *_LOOKALIKES.get(character, "")})
-        return f"[{''.join(forms)}]" if len(forms) > 1 else character
+        return f"[{''.join(forms)}]" if len(forms) > 1 or character in "()" else character
 
     return f"({'|'.join(''.join(map(letter, word)) for word in words)})"
 

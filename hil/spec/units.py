@@ -30,6 +30,7 @@ UNITS: dict[str, dict[str, float]] = {
     "acceleration": {"m/s2": 1.0},
     "force": {"N": 1.0, "mN": 1e-3, "gf": 9.80665e-3, "kgf": 9.80665, "lbf": 4.4482216, "ozf": 0.27801385},
     "torque": {"N m": 1.0, "mN m": 1e-3, "N cm": 0.01, "kgf m": 9.80665, "kgf cm": 0.0980665, "ozf in": 7.0615518e-3},
+    "thrust coefficient": {"N/(rad/s)2": 1.0, "N s2/rad2": 1.0, "N s2": 1.0, "N/rpm2": _RPM**-2},
     "energy": {"J": 1.0, "kJ": 1000.0, "Wh": 3600.0},
     "current": {"A": 1.0, "mA": 1e-3},
     "voltage": {"V": 1.0, "mV": 1e-3},

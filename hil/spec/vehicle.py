@@ -80,7 +80,7 @@ class Servo(Response):
 
 class Propeller(Model):
     radius: Size
-    thrust_coefficient: Positive  # N per (rad/s)²
+    thrust_coefficient: Annotated[float, number("thrust coefficient", positive=True)]  # thrust over speed squared
     torque_ratio: Size  # drag torque per thrust
     drag: NonNegative = 0.0  # N s² per (rad m)
     inertia: Annotated[float, number("inertia", low=0)] = 0.0

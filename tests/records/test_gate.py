@@ -168,7 +168,7 @@ def test_only_loosening_the_missed_limit_clears_a_failure(ask, record, harness, 
     (case,) = read_cases(write(tmp_path, "scenarios/a.yaml", {**STEP, "trials": 64, "expect": expect}))
     given, said = ask(judged(record(), "fail"), {**record(), "scenarios": [harness.grade(harness.match(case))]})
     stands = answer == "NO-GO"
-    assert (given, "failed on sim" in said, "since changed: a" in said) == (answer, stands, not stands)
+    assert (given, "failed on sim" in said, "limits changed: a (position_rms)" in said) == (answer, stands, not stands)
 
 
 def in_python(record, file=__file__):

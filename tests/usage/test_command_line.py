@@ -9,8 +9,10 @@ import sys
 import pytest
 import typer
 
-from helpers import HOVER, ROOT, command, latest_record, run, user_environment, write
+from helpers import HOVER, ROOT, command, latest_record, make_case, run, user_environment, write
 from hil.cli import app
+from hil.spec.errors import InputError
+from policies.linear import onnx_policy
 
 
 def commands_in(group):
@@ -111,3 +113,28 @@ def test_a_wheel_starts_a_project_that_passes_without_torch(tmp_path):
     assert result.returncode == 0, result.stdout
     assert len(latest_record(tmp_path / "d")["scenarios"]) == 11
     assert (tmp_path / "d/.gitignore").exists()
+
+
+@pytest.mark.parametrize(
+    ("air", "key"),
+    [
+        ({"wind": {"speed": 5}}, "wind"),
+        ({"wind": {"speed": 0}, "vary": {"wind.speed": {"uniform": [0, 9]}}}, "wind"),
+        ({"fan": {"position": [0, 2, 1.5], "direction": [0, -1, 0], "speed": 6}}, "fan"),
+        ({"events": [{"at": 1, "gust": {"speed": 6, "direction": [1, 0, 0], "duration": 0.5}}]}, "events"),
+    ],
+)
+def test_moving_air_is_refused_for_a_vehicle_that_could_not_feel_it(tmp_path, air, key):
+    quad = (ROOT / "fixtures/vehicles/x500.yaml").read_text()
+    bare = str(write(tmp_path, "bare.yaml", re.sub(r"  drag: .*\n", "", quad)))
+    make_case(vehicle=bare), make_case(vehicle=bare, actual={"drag_area": 0}, **air)
+    with pytest.raises(InputError, match=f"{key}: x500 has no drag"):
+        make_case(vehicle=bare, **air)
+
+
+def test_check_finds_a_manifests_vehicle_by_its_name_and_takes_datasheet_units(tmp_path):
+    typed = {"name": "Kestrel H6", "propeller": {"thrust_coefficient": "9.3745e-8 N/rpm²"}}
+    write(tmp_path, "fixtures/vehicles/kestrel.yaml", {"extends": str(ROOT / "fixtures/vehicles/x500.yaml"), **typed})
+    result = run(tmp_path, "hil", "check", onnx_policy(tmp_path, "p", vehicles="Kestrel H6"), "fixtures")
+    assert result.returncode == 0
+    assert "outputs on Kestrel H6" in result.stdout and "thrust 1.69 times" in result.stdout

@@ -5,6 +5,7 @@ import json
 import re
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 from helpers import HOVER, ROOT, make_case, write
@@ -12,6 +13,7 @@ from hil.api import Lab
 from hil.control.policy import find_controller
 from hil.run.diagnosis.advice import advise
 from hil.run.harness import Harness, Interrupted
+from policies.linear import WEIGHTS, onnx_model, onnx_policy
 from usage.test_tutorial import BLOCKS
 
 FOREIGN = {
@@ -93,7 +95,7 @@ def test_a_mistake_that_it_does_not_know_is_described_and_no_edit_is_made_up(tmp
     position, velocity, attitude, rates = FOREIGN["inputs"]
     lines = advice(hexa, broken(tmp_path, {**FOREIGN, "inputs": [rates, velocity, attitude, position]}))
     assert "No usual mistake" in lines[0]
-    assert re.search("It makes these worse: .*an error in z", lines[1])
+    assert re.search("nothing useful about: an error in x.*a roll rate", lines[1])
     assert not edits(lines)
 
 
@@ -111,3 +113,18 @@ def test_stopping_the_probe_keeps_the_failure(monkeypatch):
     with Lab() as lab, pytest.raises(Interrupted) as stop:
         lab.grade(HOVER, payload={"mass": "9 kg"})
     assert stop.value.entry["verdict"] == "fail"
+
+
+def test_a_policy_that_saturates_unless_it_faces_north(tmp_path):
+    """A linear one, with a stiff hold on its heading."""
+    to_hils_axes = np.diag([1, -1, -1])
+    weights = (np.kron(np.diag([1, 1, 2, 1]), to_hils_axes) @ WEIGHTS).astype(np.float32)
+    weights[8] *= 8
+    inputs = [
+        {"signal": "position_error", "frame": "ned", "sign": -1},
+        {"signal": "velocity", "frame": "ned"},
+        {"signal": "attitude", "frame": "ned", "as": "xyzw", "order": [0, 1, 2]},
+        {"signal": "rates", "frame": "frd"},
+    ]
+    lines = advice("x500", onnx_policy(tmp_path, "stiff", onnx_model(weights=weights), inputs=inputs))
+    assert edits(lines) == ["position_error: write 'sign: 1'"]

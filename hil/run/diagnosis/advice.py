@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hil.control.policy import Learned
-from hil.run.diagnosis.search import Search
+from hil.run.diagnosis.search import CONVINCING, Search
 from hil.run.diagnosis.suspects import Edits
 from hil.spec.cases import Case
 from hil.spec.document import place_of
@@ -51,5 +51,6 @@ def advise(case: Case, policy: Learned, alive: Callable[[], None]) -> list[str]:
         f"{fails} Likely wrong in its manifest: {causes}.",
         *_lines(policy, edits),
         f"With that it hovers within {display(errors.min(), 'length')}. Check it against the code that trained it.",
+        *[f"That is a poor hover, so the mistake may lie elsewhere. {_UNSEEN}"] * bool(errors.min() > CONVINCING),
         *[_NORTH] * bool(np.isinf(errors[0])),
     ]

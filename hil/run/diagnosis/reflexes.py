@@ -30,13 +30,14 @@ _SIZES = np.diag(list(_ERRORS.values()))
 _STATES = np.tile(np.hstack([_SIZES, -_SIZES]), len(HEADINGS))
 _YAWS = np.repeat(HEADINGS, 2 * len(_ERRORS))
 _TRIM_WEIGHT = 2.0  # a wrong thrust counts as this many wrong answers
+_OTHER_HEADING = 0.3
 _TICKS_WITH_MEMORY = 3
 _DECADES_OF_TASTE = 0.5  # by which one gain may stand out from the others, against the PID's, and be as likely
 
 
 class Answers(NamedTuple):
     slopes: np.ndarray  # (headings, errors, actuators), as shares of each actuator's range
-    lift: float  # at rest, in weights
+    lift: np.ndarray  # at rest at each heading, in weights
 
 
 class Swap(NamedTuple):
@@ -67,8 +68,8 @@ def _answers(controller: Controller, nominal: Nominal) -> Answers:
     commands = np.stack(np.broadcast_arrays(_YAWS, *leaves(demand.command))[1:], axis=1)
     shares = commands / np.subtract(leaves(nominal.highest), leaves(nominal.lowest))
     more, less = shares.reshape(len(HEADINGS), 2, len(_ERRORS), -1).swapaxes(0, 1)
-    thrust = nominal.thrust_at(commands[:, : len(nominal.vehicle.rotors)]).sum(axis=1).mean()
-    return Answers(more - less, float(thrust / (estimate.mass.mass * GRAVITY)))
+    thrust = nominal.thrust_at(commands[:, : len(nominal.vehicle.rotors)]).reshape(len(HEADINGS), 2 * len(_ERRORS), -1)
+    return Answers(more - less, thrust.sum(axis=2).mean(axis=1) / (estimate.mass.mass * GRAVITY))
 
 
 class Reflexes:
@@ -78,26 +79,33 @@ class Reflexes:
         self._nominal = Nominal(vehicle, rate)
         self._wanted = _answers(find_controller("pid", vehicle), self._nominal).slopes
 
-    def _agreement(self, policy: Learned) -> tuple[np.ndarray, float]:
+    def _agreement(self, policy: Learned) -> tuple[np.ndarray, np.ndarray]:
         """How well each actuator's answers would suit each actuator, by heading and error; and the lift."""
         # A history that starts from zeros would look like a jolt.
         steady = replace(policy, manifest=policy.manifest.model_copy(update={"history_start": "repeat"}))
         slopes, lift = _answers(steady, self._nominal)
         size, wanted_size = (np.linalg.norm(s, axis=2, keepdims=True) + 1e-9 for s in (slopes, self._wanted))
         decades = np.log10(size / wanted_size)
-        plausible = 1 / (1 + np.maximum(abs(decades - np.median(decades)) - _DECADES_OF_TASTE, 0) ** 2)
+        odd = abs(decades - np.median(decades, axis=1, keepdims=True))
+        plausible = 1 / (1 + np.maximum(odd - _DECADES_OF_TASTE, 0) ** 2)
         return np.einsum("hei,hej->heij", plausible * slopes / size, self._wanted / wanted_size), lift
 
     def score(self, policy: Learned) -> tuple[float, dict[str, Swap]]:
         """Up to 12; and the best order of the rotors, and of the tilts."""
         agreement, lift = self._agreement(policy)
-        suits, rotors = agreement.mean(axis=0).sum(axis=0), len(self._nominal.vehicle.rotors)
+        rotors, trim = len(self._nominal.vehicle.rotors), _TRIM_WEIGHT * np.minimum(abs(lift - 1), 1)
+        # A policy that insists on one heading may be saturated at the other, which then counts for less.
+        promise = [_best_swap(suits).gain + np.trace(suits) for suits in agreement.sum(axis=1)] - trim
+        weights = np.where(np.arange(len(HEADINGS)) == promise.argmax(), 1 - _OTHER_HEADING, _OTHER_HEADING)
+        suits = np.einsum("h,heij->ij", weights, agreement)
         swaps = {"rotors": _best_swap(suits[:rotors, :rotors]), "tilts": _best_swap(suits[rotors:, rotors:])}
-        return float(np.trace(suits) - _TRIM_WEIGHT * min(abs(lift - 1), 1)), swaps
+        return float(np.trace(suits) - weights @ trim), swaps
 
     def oddities(self, policy: Learned) -> list[str]:
-        agreement, lift = self._agreement(policy)
-        along = dict(zip(_ERRORS, np.einsum("eii->e", agreement[0]), strict=True))
+        agreement, lifts = self._agreement(policy)
+        cosines = np.einsum("heii->he", agreement)
+        liveliest = abs(cosines).sum(axis=1).argmax()
+        along, lift = dict(zip(_ERRORS, cosines[liveliest], strict=True)), float(lifts[liveliest])
         kinds = {
             "it makes these worse": [error for error, cosine in along.items() if cosine < -0.1],
             "it does nothing useful about": [error for error, cosine in along.items() if abs(cosine) <= 0.1],

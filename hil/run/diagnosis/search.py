@@ -21,12 +21,12 @@ _CALM_HOVER = {
     "initial": {"offset": ["10 cm", "-10 cm", "10 cm"]},
     "bounds": {"distance": "2 m + 2 span"},
     "actual": {"variation": dict.fromkeys(("mass", "inertia", "thrust", "center_of_mass"), 0)},
-    "expect": {"position_max": {"max": "1 m + 1 span"}},
+    "expect": {"position_max": {"max": "30 cm + 0.3 span"}},
 }
 _BEAM, _DEPTH = 4, 5
 _PATIENCE = 2 * _BEAM  # candidates flown from the first that hovers, which may do so by two wrongs
 _COST_OF_AN_EDIT, _COST_OF_AN_ORDER = 0.1, 0.3  # of a score of up to 12
-_GOOD_ENOUGH = 0.03  # m
+_GOOD_ENOUGH, CONVINCING = 0.03, 0.1  # m
 
 
 class Mended(NamedTuple):
@@ -47,7 +47,7 @@ class Search:
         return replace(self._policy, manifest=edited(self._policy.manifest, edits))
 
     def errors(self, edits: Edits) -> np.ndarray:
-        """At each heading, its furthest from the setpoint in the second half of a hover; infinite if it is lost."""
+        """From the setpoint in the second half of a hover, at each heading. Infinite if it is lost."""
         policy, trials = self._with(edits), self._hover.trials(DEFAULT_SEED, range(len(HEADINGS)))
         trials = replace(trials, values={**trials.values, "setpoint.0.yaw": np.array(HEADINGS)})
         self._alive()
@@ -71,12 +71,13 @@ class Search:
         moves, seen = list(suspects(self._policy.manifest)), {"[]"}
         beam: list[Edits] = [{}]
         yield self._scored({})[1]
-        for _ in range(_DEPTH):
+        for depth in range(_DEPTH):
             grown = ({**edits, **move} for edits in beam for move in moves)
             new = {key: edits for edits in grown if (key := str(sorted(edits.items()))) not in seen}
             seen |= set(new)
             ranked = sorted(((*self._scored(edits), edits) for edits in new.values()), key=lambda entry: -entry[0])
-            yield from (ordered for _, ordered, _ in ranked[:_BEAM])
+            # Reflexes can mislead, so every single mistake gets its flight.
+            yield from (ordered for _, ordered, _ in ranked[: _BEAM if depth else None])
             beam = [edits for _, _, edits in ranked[:_BEAM]]
 
     def _tried(self, edits: Edits) -> Mended:
@@ -88,7 +89,10 @@ class Search:
         following = {spot for spot in mended.edits if spot.cause == "motor order" and spot.path[:1] == ("inputs",)}
         for idle in filter(None, [following, *({spot} for spot in mended.edits)]):
             fewer = {spot: values for spot, values in mended.edits.items() if spot not in idle}
-            if (tried := self._tried(fewer)).badness < mended.badness:
+            tried = self._tried(fewer)
+            # Another scale may merely happen to trim the vehicle better.
+            needless = all(spot.cause == "scale" for spot in idle) and np.isfinite(tried.errors).any()
+            if needless or tried.badness < mended.badness:
                 return self._without_idle(tried)
         return mended
 
@@ -97,7 +101,7 @@ class Search:
         for found in self._candidates():
             for edits in filter(None, [found, *[{**found, **history}] * bool(history)]):
                 best = min(best, self._tried(edits), key=lambda mended: mended.badness)
-            if not (patience := patience - bool(best.edits)):
+            if not (patience := patience - bool(best.errors.min() < CONVINCING or len(best.edits) == 1)):
                 break
         return self._without_idle(best) if best.edits else None
 
