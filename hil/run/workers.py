@@ -61,18 +61,19 @@ class _Worker:
         return False
 
     def _paused_before_answering(self, results: IO[bytes]) -> bool:
-        """For about as long as it takes to trip the watchdog."""
-        step, held, last_held = self._timeout / 10, 0.0, 0.0
+        """For about as long as it takes to trip the watchdog. On a busy host, its exit may come well after that."""
+        step, held, longest = self._timeout / 10, 0.0, 0.0
         while os.name == "posix":
             began = time.monotonic()
             answered = select.select([results], [], [], step)[0]
             waited = time.monotonic() - began
-            last_held, held = held, held + waited if waited > 3 * step or self._is_stopped() else 0.0
+            held = held + waited if waited > 3 * step or self._is_stopped() else 0.0
+            longest = max(longest, held)
             if held > self._longest_pause and not answered:
                 self.process.kill()
             if answered:
                 break
-        return max(held, last_held) > self._timeout / 2
+        return longest > self._timeout / 2
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         assert self.process.stdin and self.process.stdout

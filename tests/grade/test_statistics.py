@@ -35,7 +35,8 @@ def share_decided(errors, trials, true_ratio, verdict, experiments=EXPERIMENTS):
 @pytest.mark.parametrize("trials", [16, 64])
 @pytest.mark.parametrize("errors", ERRORS)
 def test_a_policy_exactly_at_the_limit_seldom_passes(errors, trials):
-    assert share_decided(errors, trials, LIMIT, True) <= 0.05
+    print(f"{errors}, {trials} trials: {(share := share_decided(errors, trials, LIMIT, True)):.1%} pass")
+    assert share <= 0.05
 
 
 def test_a_plain_t_test_would_pass_too_many_of_those():
