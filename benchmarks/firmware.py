@@ -1,7 +1,9 @@
-"""What a lockstep step costs the harness, against what it costs the firmware. Run it with no network but loopback."""
+"""What a lockstep step costs the harness, against what it costs the firmware."""
 
+import json
 import os
 import resource
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +12,7 @@ from pathlib import Path
 from benchmarks.table import Row
 from hil.run.firmware import sortie
 from hil.run.harness import Harness
+from hil.run.network import on_loopback_only
 from hil.run.options import Options
 from hil.run.watchdog import Watchdog
 from hil.spec import document
@@ -60,4 +63,11 @@ def row_of(rig: str) -> Row:
 
 def firmware() -> Iterator[Row]:
     for rig, variable in RIGS.items():
-        yield row_of(rig) if os.environ.get(variable) else Row(f"{rig}: a step", f"not measured: set {variable}")
+        if os.environ.get(variable):
+            yield Row(*json.loads(subprocess.check_output(on_loopback_only([sys.executable, "-m", __name__, rig]))))
+        else:
+            yield Row(f"{rig}: a step", f"not measured: set {variable}")
+
+
+if __name__ == "__main__":
+    print(json.dumps(row_of(sys.argv[1])))

@@ -67,12 +67,12 @@ def user_environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
 
 
-def run(folder, program, *arguments):
+def run(folder, program, *arguments, **variables):
     """`pytest` or `hil` as a user would run it in `folder`. Both outputs are in `.stdout`."""
     return subprocess.run(
         command(program, *arguments),
         cwd=folder,
-        env=user_environment(),
+        env={**user_environment(), **variables},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -23,6 +23,8 @@ class Firmware(Model):
     kind: Kind
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     etc: str | None = None  # PX4's start-up scripts, where they are not beside its program
+    # Records leave it out, as it changes no flight.
+    network: Literal["private", "host"] = Field("private", exclude=True)  # on the host's, others can command it
     address: str | None = None  # of the MAVLink link of firmware that runs already
     simulator: str | None = None  # where such firmware looks for its simulator
     baud: Baud | None = None
@@ -35,6 +37,10 @@ class Firmware(Model):
     def on_a_board(self) -> bool:
         return self.kind == "px4-hitl"
 
+    @property
+    def kept_private(self) -> bool:
+        return bool(self.command) and self.network == "private"
+
     @model_validator(mode="after")
     def _in_one_place(self) -> Self:
         if self.on_a_board and self.command:
@@ -43,6 +49,7 @@ class Firmware(Model):
             raise FieldError("give either 'command', which starts the firmware, or 'address', where it runs already.")
         needs = {
             "etc": (self.kind == "px4" and self.command, "PX4 that hil starts"),
+            "network": (self.command, "firmware that hil starts"),
             "simulator": (self.address and not self.on_a_board, "a desktop build behind an 'address'"),
             "baud": (self.on_a_board, "px4-hitl"),
             "follows_setpoints": (self.mode, "a rig that names a 'mode'"),

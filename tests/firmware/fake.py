@@ -220,7 +220,7 @@ def _as_arducopter(fault, instance):
 
 if __name__ == "__main__":
     _, chosen, *arguments = sys.argv
-    print(f"process {os.getpid()}", flush=True)
+    print(f"process {os.getpid()} in {os.readlink('/proc/self/ns/net')}", flush=True)
     if chosen == "silent":
         time.sleep(600)
     if chosen == "broken":

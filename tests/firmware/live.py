@@ -1,17 +1,16 @@
-"""Runs real firmware for a test. It listens on every interface, so it runs where there is none but loopback."""
+"""Runs real firmware for a test. It listens on every interface, so what hil does not start is `contained` too."""
 
 import os
 import select
-import socket
-import subprocess
 import threading
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
 
-from helpers import command, latest_record, user_environment
+from helpers import latest_record, run
 from hil.link.ports import PseudoTerminal
+from hil.run import network
 from hil.run.process import Program
 
 # PX4's own start-up for a desktop, turned into what a board does when SYS_HITL is 1.
@@ -29,26 +28,12 @@ def needs(variable):
 
 
 def contained(words):
-    if [name for _, name in socket.if_nameindex()] == ["lo"]:
-        return words
-    return ["unshare", "-rn" if os.getuid() else "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *words]
-
-
-def run_contained(folder, program, *arguments, **variables):
-    return subprocess.run(
-        contained(command(program, *arguments)),
-        cwd=folder,
-        env={**user_environment(), **variables},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=900,
-    )
+    return network.on_loopback_only(words) if network.outward_interfaces() else words
 
 
 def graded(folder, *arguments, **variables):
     """Each scenario's entry in the record, by id."""
-    done = run_contained(folder, "pytest", *arguments, f"--hil-reports={folder / 'reports'}", **variables)
+    done = run(folder, "pytest", *arguments, f"--hil-reports={folder / 'reports'}", **variables)
     assert (folder / "reports").exists(), done.stdout
     return {scenario["id"]: scenario for scenario in latest_record(folder)["scenarios"]}
 

@@ -19,10 +19,12 @@ CLIMB = {
 
 
 def rig_file(folder, kind="px4", fault="none", settings=None, **keys):
-    firmware = {"kind": kind, "command": [sys.executable, str(Path(__file__).with_name("fake.py")), fault]}
+    fake = [sys.executable, str(Path(__file__).with_name("fake.py")), fault]
+    firmware = {"kind": kind, "command": fake, "network": "host"}  # the fake listens on loopback
     if kind == "px4":
         firmware["etc"] = str(write(folder, "etc/init.d-posix/rcS", "").parents[1])
-    return str(write(folder, "rig.yaml", {"firmware": firmware | (settings or {}), **keys}))
+    given = {key: value for key, value in (firmware | (settings or {})).items() if value is not None}
+    return str(write(folder, "rig.yaml", {"firmware": given, **keys}))
 
 
 def matched(rig, case=None, **options):

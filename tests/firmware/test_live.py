@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from firmware.live import contained, desktop_board, graded, needs, run_contained
-from helpers import HOVER, ROOT, command, latest_record, make_case, write
+from firmware.live import contained, desktop_board, graded, needs
+from helpers import HOVER, ROOT, command, latest_record, make_case, run, write
 from hil.devices.autopilots.parameter_files import number_text
 from hil.run.firmware.controller import setup_of
 from hil.run.process import Program
@@ -157,7 +157,7 @@ def test_firmware_that_someone_else_started_is_fresh_for_each_trial(tmp_path, ri
 
 @pytest.mark.parametrize("rig", BOTH)
 def test_doctor_finds_the_firmware_well(tmp_path, rig):
-    done = run_contained(tmp_path, "hil", "doctor", f"--rig={rig}")
+    done = run(tmp_path, "hil", "doctor", f"--rig={rig}")
     assert done.returncode == 0, done.stdout
     assert "its estimate follows the simulator" in done.stdout
 

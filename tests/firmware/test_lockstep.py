@@ -1,6 +1,9 @@
 """Whole sorties against the fake autopilot, as a process behind real sockets."""
 
+import os
 import socket
+import subprocess
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 from firmware.rigging import CLIMB, rig_file, sortie_of
 from helpers import make_case, write
 from hil.link.addresses import open_port
+from hil.run import network
 from hil.run.firmware import launch, lead_in
 from hil.run.harness import Harness
 from hil.run.options import Options
@@ -185,6 +189,36 @@ def test_the_simulator_listens_on_loopback(kind):
     with launch.free_instance(kind) as instance, closing(open_port(launch.addresses_of(kind, instance)[0], 1)) as port:
         (bound,) = (found for found in psutil.Process().net_connections() if found.fd == port.fileno())
     assert bound.laddr.ip == "127.0.0.1"
+
+
+@pytest.mark.parametrize("kind", ["px4", "ardupilot"])
+def test_firmware_flies_in_a_network_of_its_own_unless_told_otherwise(tmp_path, kind):
+    if obstacle := network.obstacle():
+        pytest.skip(f"this host gives no private network: {obstacle}")
+    assert graded(tmp_path, rig_file(tmp_path, kind, settings={"network": None}))["verdict"] == "pass"
+    (console,) = tmp_path.glob("flights/*/*/console.txt")
+    theirs = console.read_text().split()[3]
+    assert theirs.startswith("net:") and theirs != os.readlink("/proc/self/ns/net")
+
+
+def test_a_private_network_has_loopback_and_no_way_out():
+    if obstacle := network.obstacle():
+        pytest.skip(f"this host gives no private network: {obstacle}")
+    script = "import psutil; print(*(name for name, state in psutil.net_if_stats().items() if state.isup))"
+    assert subprocess.check_output(network.on_loopback_only([sys.executable, "-c", script]), text=True) == "lo\n"
+
+
+def test_firmware_is_not_started_where_it_cannot_be_kept_private(tmp_path, monkeypatch):
+    if not (outward := network.outward_interfaces()):
+        pytest.skip("this host has nothing but loopback")
+    write(tmp_path, "bin/unshare", "#!/bin/sh\necho 'unshare: not permitted' >&2; exit 1\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setattr(network, "obstacle", network.obstacle.__wrapped__)
+    result = graded(tmp_path, rig_file(tmp_path, settings={"network": None}))
+    assert result["verdict"] == "rig_error"
+    for words in (outward[0], "unshare: not permitted", "network: host"):
+        assert words in result["checks"][0]["measured"]
+    assert not list(tmp_path.glob("flights/*/*/console.txt"))
 
 
 def test_flights_at_once_get_ports_of_their_own():

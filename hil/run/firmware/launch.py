@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from hil.devices.autopilots.parameter_files import Parameters, number_text
 from hil.devices.autopilots.signals import ALTITUDE, LATITUDE, LONGITUDE
+from hil.run import network
 from hil.run.process import Program
 from hil.spec.errors import RigError
 from hil.spec.firmware import Firmware, Kind
@@ -94,6 +95,15 @@ def _px4_script(parameters: Parameters) -> str:
     return "\n".join([". px4-alias.sh", *unequal, ". etc/init.d-posix/rcS", "true\n"])
 
 
+def _check_private(settings: Firmware) -> None:
+    if settings.kept_private and (outward := network.outward_interfaces()):
+        raise RigError(
+            f"the firmware would take commands from anyone on {', '.join(outward)}, as it has no network of its own "
+            f"({network.obstacle() or 'it was not started by a worker'}). That needs unshare, ip and user namespaces. "
+            "On a network that you trust, write 'network: host' under firmware in the rig file"
+        )
+
+
 def start(settings: Firmware, instance: int, folder: Path, parameters: Parameters) -> Program:
     """Parameters are given at the start, because some take effect only then."""
     command, values = program_of(settings), {name: number_text(value) for name, (value, _) in parameters.items()}
@@ -104,7 +114,9 @@ def start(settings: Firmware, instance: int, folder: Path, parameters: Parameter
         variables |= dict.fromkeys(("PX4_SIM_MODEL", "PX4_SIMULATOR", "PX4_SIM_HOSTNAME", "PX4_SIM_SPEED_FACTOR"), "")
         (folder / "start.sh").write_text(_px4_script(parameters))
         arguments = ["-d", "-i", str(instance), "-s", "start.sh", str(px4_scripts(settings))]
-        return Program("PX4", [*command, *arguments], folder, variables)
-    (folder / "defaults.parm").write_text("".join(f"{name} {value}\n" for name, value in values.items()))
-    arguments = ["--model", "JSON:127.0.0.1", "--instance", str(instance), "--defaults", "defaults.parm"]
-    return Program("ArduCopter", [*command, *arguments, "--home", f"{LATITUDE},{LONGITUDE},{ALTITUDE},0"], folder)
+    else:
+        (folder / "defaults.parm").write_text("".join(f"{name} {value}\n" for name, value in values.items()))
+        arguments = ["--model", "JSON:127.0.0.1", "--instance", str(instance), "--defaults", "defaults.parm"]
+        arguments, variables = [*arguments, "--home", f"{LATITUDE},{LONGITUDE},{ALTITUDE},0"], {}
+    _check_private(settings)
+    return Program("PX4" if settings.kind == "px4" else "ArduCopter", [*command, *arguments], folder, variables)
