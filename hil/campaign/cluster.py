@@ -14,6 +14,7 @@ from hil.campaign import outpost
 from hil.campaign.orders import Job, Order, hil_build
 from hil.campaign.parcels import pack
 from hil.grade.measurements import Measured
+from hil.records.provenance import NUMERICAL, installed
 from hil.spec.errors import RigError
 from hil.spec.rig import Rig
 
@@ -29,7 +30,7 @@ class Cluster:
         for name in ("distributed", "distributed.client"):  # each logs a traceback when a connection is lost
             logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address, self._lock = address, threading.Lock()
-        self._campaign = outpost.Campaign(secrets.token_hex(8), hil_build(), pickle.dumps(rig))
+        self._campaign = outpost.Campaign(secrets.token_hex(8), hil_build(), pickle.dumps((rig, installed(*NUMERICAL))))
         try:
             self._client = Client(address, timeout=_FIRST_ANSWER, set_as_default=False)
         except Exception as error:
@@ -99,7 +100,9 @@ class Cluster:
             while True:
                 self._look_at_workers()
                 with suppress(TimeoutError):
-                    return task.result(timeout=_LOOK_EVERY)
+                    if error := task.exception(timeout=_LOOK_EVERY):  # which may be a TimeoutError itself
+                        raise self._failed(error)
+                    return task.result(timeout=_PATIENCE)  # a time-out starts the transfer over
         except RigError:
             raise
         except Exception as error:

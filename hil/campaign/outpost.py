@@ -15,9 +15,11 @@ from distributed import get_worker
 from hil.campaign.orders import carry_out, hil_build
 from hil.campaign.parcels import Delivered, unpack
 from hil.grade.measurements import Measured
+from hil.records.provenance import installed
 from hil.run.watchdog import Watchdog
 from hil.run.workers import WorkerLost, Workers
 from hil.spec.errors import InputError, RigError, shown
+from hil.spec.rig import Rig
 
 _ABANDONED_AFTER = 60.0  # s without a job; a campaign that is killed cannot say that it has ended
 _LEFT_AT_HOME = re.compile(r"raised (ModuleNotFound|Import|FileNotFound)Error")
@@ -28,7 +30,7 @@ class Campaign(NamedTuple):
 
     id: str
     build: str
-    rig: bytes  # pickled
+    setting: bytes  # the rig and the versions of the libraries, pickled
 
 
 class NeedsParcel(NamedTuple):
@@ -52,10 +54,10 @@ def _carry_out_in_copy(watchdog: Watchdog, delivered: Delivered, *job: Any) -> M
 class _Outpost:
     """One campaign's files and processes on this worker."""
 
-    def __init__(self, campaign: Campaign) -> None:
+    def __init__(self, rig: Rig) -> None:
         worker = get_worker()
         self.root = Path(tempfile.mkdtemp(prefix="hil-", dir=worker.local_directory)).resolve()
-        self.workers = Workers(pickle.loads(campaign.rig), worker.state.nthreads)
+        self.workers = Workers(rig, worker.state.nthreads)
         self.delivered: dict[str, Delivered] = {}
         self.running = self.begun = 0
 
@@ -83,6 +85,17 @@ def other_build(worker: str, theirs: str, ours: str) -> RigError:
     return RigError(f"the Dask worker {worker} has hil {theirs}, and this is {ours}. Install the same one there.")
 
 
+def _other_libraries(ours: dict[str, str]) -> RigError | None:
+    """The record names ours. One that is missing here is an error only if it is needed."""
+    wanted = {name: version.partition("+")[0] for name, version in ours.items()}  # torch adds its build: +cpu
+    other = {name: found for name, found in installed(*ours).items() if found.partition("+")[0] != wanted[name]}
+    if not other:
+        return None
+    has = ", ".join(f"{name} {version}" for name, version in other.items())
+    pins = " ".join(f"{name}=={wanted[name]}" for name in other)
+    return RigError(f"the Dask worker {get_worker().address} has {has}, unlike this machine. There: pip install {pins}")
+
+
 def leave(campaign_id: str) -> None:
     with _lock:
         if outpost := _outposts.pop(campaign_id, None):
@@ -102,7 +115,10 @@ def fly(campaign: Campaign, key: str, job: bytes, parcel: bytes | None) -> Measu
         if campaign.id not in _outposts:
             if (build := hil_build()) != campaign.build:  # it may have joined after the campaign began
                 return other_build(get_worker().address, build, campaign.build)
-            _outposts[campaign.id] = _Outpost(campaign)
+            rig, libraries = pickle.loads(campaign.setting)
+            if refusal := _other_libraries(libraries):
+                return refusal
+            _outposts[campaign.id] = _Outpost(rig)
         outpost = _outposts[campaign.id]
         if parcel and key not in outpost.delivered:
             outpost.delivered[key] = unpack(parcel, outpost.root)

@@ -9,7 +9,7 @@ from typing import Any
 
 from hil import __version__
 
-_PACKAGES = ("numpy", "llvmlite", "scipy", "onnxruntime", "torch", "pymavlink", "pytest")
+NUMERICAL = ("numpy", "llvmlite", "scipy", "onnxruntime", "torch")  # which can change a flight or its metrics
 
 
 def _commit(folder: Path) -> str | None:
@@ -20,8 +20,14 @@ def _commit(folder: Path) -> str | None:
         return None
 
 
+def installed(*packages: str) -> dict[str, str]:
+    """The version of each that is there. Of two on the path, Python imports the first."""
+    found = {name: next(iter(metadata.distributions(name=name)), None) for name in packages}
+    return {name: distribution.version for name, distribution in found.items() if distribution}
+
+
 def provenance(project: Path) -> dict[str, Any]:
-    versions = {name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)}
+    versions = installed(*NUMERICAL, "pymavlink", "pytest")
     return {
         "commit": _commit(project),
         "versions": {"hil": __version__, "python": platform.python_version(), **versions},

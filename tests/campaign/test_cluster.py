@@ -2,12 +2,18 @@
 
 import shutil
 import socket
+from contextlib import closing
+from importlib import metadata
+from types import SimpleNamespace
 
 import psutil
+import pytest
 
 from abreast import listening
 from helpers import HOVER, ROOT, write
-from hil.campaign import cluster
+from hil.campaign import cluster, outpost
+from hil.spec.errors import RigError
+from hil.spec.rig import read_rig
 from policies.linear import STATEMENT_LINE, onnx_policy, python_policy
 
 
@@ -85,6 +91,25 @@ def test_no_workers_and_another_version_are_errors(project, dask, installed, tmp
     assert listening(nanny) == {"127.0.0.1"}
     result = project.run_here(f"--scheduler={dask.address}")
     assert result.returncode == 2 and "Install the same one there" in result.stderr
+
+
+def test_a_worker_with_another_library_is_refused(project, dask, tmp_path):
+    for name, version in {"numpy": "2.0.99", "scipy": f"{metadata.version('scipy')}+elsewhere"}.items():
+        write(tmp_path, f"site/{name}-{version}.dist-info/METADATA", f"Name: {name}\nVersion: {version}\n")
+    dask.workers(1, PYTHONPATH=f"{project.environment['PYTHONPATH']}:{tmp_path / 'site'}")
+    result = project.run(f"--scheduler={dask.address}")
+    assert result.returncode == 2 and "has numpy 2.0.99, unlike" in result.stderr
+    assert result.stderr.strip().endswith(f"pip install numpy=={metadata.version('numpy')}")
+
+
+def test_a_task_that_times_out_is_not_waited_for_again(dask, monkeypatch):
+    def times_out(*_):
+        raise TimeoutError("the worker's disk")
+
+    dask.workers(1, PYTHONPATH=str(ROOT))
+    monkeypatch.setattr(outpost, "fly", times_out)
+    with closing(cluster.Cluster(dask.address, read_rig("sim")[0])) as crew, pytest.raises(RigError, match="disk"):
+        crew.fly(SimpleNamespace(key=""), print)
 
 
 def test_an_unreachable_scheduler_is_an_error(project, monkeypatch):
