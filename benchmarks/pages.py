@@ -48,8 +48,12 @@ COMMANDS = {
     "bench": ["pytest tests/bench/test_stopping.py -rP"],
     "controllers": ["time hil tune omav --law=indi"],
     "dpg": [
-        _trained("sprayer", f"--method=dpg {options}", "pytest scenarios/sprayer/recovery.yaml --policy")
-        for options in ("--seed=0", "--seed=1", "--reward=squared", "--as-printed")
+        *(
+            f"time hil train sprayer --method=dpg {options} --out=$OUT/new.onnx --runs=$OUT; set -- $OUT/*/best.onnx; "
+            "python -m benchmarks.recoveries $1 && pytest scenarios/sprayer/roll_step.yaml --policy=$1"
+            for options in ("--seed=0", "--seed=1", "--reward=squared", "--as-printed")
+        ),
+        "python -m benchmarks.recoveries pid",
     ],
     "exploring": [
         *(f"hil envelope scenarios/{words}" for words in _ENVELOPES),
@@ -60,8 +64,12 @@ COMMANDS = {
         "time python examples/train_sb3.py --out=$OUT/ppo.onnx "
         "scenarios/sprayer/{recovery,roll_step,sensor_noise}.yaml",
     ],
-    "identify": ["for file in $DATA/bench/*.csv; do hil identify rotor $file --no-plot; done"],
+    "identify": [
+        "for file in $DATA/bench/*.csv; do hil identify rotor $file --no-plot; done",
+        "PYTHONPATH=tests python -m identify.intervals",
+    ],
     "likeness": [
+        "PYTHONPATH=tests python -m likeness.hidden_parameters",
         f"hil identify flight {_NANOBENCH} --vehicle=crazyflie",
         f"cp fixtures/vehicles/crazyflie.yaml $OUT; hil identify flight {_NANOBENCH} --vehicle=$OUT/crazyflie.yaml "
         f"--write=$OUT/crazyflie.yaml > /dev/null; "

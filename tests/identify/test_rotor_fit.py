@@ -7,6 +7,7 @@ from helpers import ROOT
 from hil.identify.rotor import RotorLog, fit_rotor
 from hil.logs.stand import read_rotor
 from hil.spec.errors import InputError
+from identify.intervals import held
 from identify.synthetic import ROTOR, SWEEP, rotor_log
 
 DATA = ROOT.parent / "shared" / "data"
@@ -173,11 +174,8 @@ def test_too_little_data_is_refused(rows):
 
 
 def test_intervals_hold_under_correlated_noise_and_drift():
-    held = dict.fromkeys(ROTOR, 0)
-    for seed in range(20):
-        for name, found in fit_rotor(rotor_log(seed, rate=100, memory=0.05, drift=0.02)).estimates.items():
-            held[name] += found.low <= ROTOR[name] <= found.high
-    assert min(held.values()) >= 17, held
+    counts = held("rotor", 20, rate=100, memory=0.05, drift=0.02)
+    assert min(right for right, _ in counts.values()) >= 17, counts
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the recorded bench files are not beside this checkout")

@@ -3,7 +3,7 @@ import pytest
 from helpers import ROOT
 from hil.logs.reading import read_log
 from hil.spec.vehicle import read_vehicle
-from likeness.flights import AS_HIDDEN, simulated
+from likeness.flights import hidden_flight, simulated
 
 
 @pytest.fixture(scope="session")
@@ -13,9 +13,7 @@ def x500():
 
 @pytest.fixture(scope="session")
 def hidden(tmp_path_factory):
-    """Its rotors are unequal and its centre of mass is off, as a real one's are."""
-    actual = {**AS_HIDDEN, "variation": {"mass": 0, "inertia": 0}}
-    return read_log(simulated(tmp_path_factory.mktemp("logs") / "hidden.csv", actual))
+    return read_log(hidden_flight(tmp_path_factory.mktemp("logs") / "hidden.csv"))
 
 
 @pytest.fixture(scope="session")

@@ -50,6 +50,11 @@ def simulated(file, actual=None, policy="pid", seed=0, duration=20, **changes):
     return file
 
 
+def hidden_flight(file, seed=0):
+    """Its rotors are unequal and its centre of mass is off, as a real one's are."""
+    return simulated(file, {**AS_HIDDEN, "variation": {"mass": 0, "inertia": 0}}, seed=seed)
+
+
 def with_channels(log, **channels):
     """None removes one."""
     merged = {**log.flight.channels, **channels}
