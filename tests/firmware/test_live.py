@@ -28,8 +28,7 @@ def complaints(result):
 
 
 def needed(kind):
-    setup = setup_of(make_case().vehicle, Firmware(kind=kind, address="/dev/null"), False, {}, {})
-    return {name: value for name, (value, _) in setup.parameters.items()}
+    return setup_of(make_case().vehicle, Firmware(kind=kind, address="/dev/null"), False, {}, {}).values
 
 
 @pytest.mark.parametrize("rig", BOTH)
@@ -108,6 +107,14 @@ def test_bad_parameters_are_a_rig_error_with_the_reason(tmp_path, rig, parameter
 
 
 @needs("HIL_ARDUPILOT")
+def test_arducopter_never_flies_on_the_true_state(tmp_path):
+    write(tmp_path, "truth.params", "AHRS_EKF_TYPE,10")
+    blind = {"duration": "15 s", "events": [{"at": "1 s", "mocap": {"dropout": True}}]}
+    result = one(tmp_path, "ardupilot", "--policy=truth.params", expect={"position_rms": {"max": "15 cm"}}, **blind)
+    assert result["verdict"] == "fail", complaints(result)
+
+
+@needs("HIL_ARDUPILOT")
 def test_a_failsafe_fails_the_trial(tmp_path):
     fence = {"FENCE_ENABLE": 1, "FENCE_TYPE": 2, "FENCE_RADIUS": 30, "FENCE_ACTION": 2}
     shove = [{"at": "1 s", "push": {"force": [60, 0, 0], "duration": "3 s"}}]
@@ -122,6 +129,7 @@ def test_a_failsafe_fails_the_trial(tmp_path):
         pytest.param("px4", {"mode": "hold", "position": "gps"}, "pass", marks=needs("HIL_PX4")),
         pytest.param("px4", {"mode": "external1"}, "rig_error", marks=needs("HIL_PX4")),
         pytest.param("ardupilot", {"mode": "17"}, "pass", marks=needs("HIL_ARDUPILOT")),
+        pytest.param("ardupilot", {"mode": "loiter"}, "pass", marks=needs("HIL_ARDUPILOT")),
     ],
 )
 def test_a_named_mode_is_flown_or_refused(tmp_path, rig, settings, verdict):

@@ -21,7 +21,7 @@ STEP = [*HOVER["setpoint"], {"at": "1 s", "position": [0, 0, 2]}]
 
 def values(rig, case=None, **options):
     setup = matched(rig, case, **options)[1].policy.setup
-    return {name: value for name, (value, _) in setup.parameters.items()}, setup.configuration
+    return setup.values, setup.configuration
 
 
 def test_px4_gets_the_geometry_in_its_own_axes():
@@ -43,6 +43,38 @@ def test_stock_gains_are_changed_only_where_they_cannot_fly(rig, gain):
     assert not [name for name in values(rig)[0] if "RAT" in name]
     assert gain not in values(rig, make_case(vehicle="sprayer"))[0]
     assert values(rig, make_case(vehicle="crazyflie"))[0][gain] < 0.03
+
+
+@pytest.mark.parametrize(
+    ("rig", "name"),
+    [
+        *(("ardupilot", name) for name in ("AHRS_EKF_TYPE", "SIM_BARO_RND", "VISO_POS_X", "VISO_SCALE")),
+        *(("px4", name) for name in ("EKF2_EV_POS_X", "EKF2_IMU_POS_Z", "EKF2_GPS_POS_Y", "MC_BAT_SCALE_EN")),
+    ],
+)
+def test_a_parameter_file_cannot_change_what_the_firmware_senses(tmp_path, rig, name):
+    assert values(rig, policy=str(write(tmp_path, "a.params", f"{name},10")))[0] == values(rig)[0]
+
+
+def test_arducopter_is_held_to_its_estimator():
+    assert values("ardupilot")[0]["AHRS_EKF_TYPE"] == 3
+
+
+@pytest.mark.parametrize(("kind", "name"), [("px4", "THR_MDL_FAC"), ("ardupilot", "MOT_THST_EXPO")])
+def test_a_parameter_file_cannot_rescale_a_companions_thrust(tmp_path, kind, name):
+    write(tmp_path, "a.params", f"{name},0.125")
+    rig = write(tmp_path, "rig.yaml", {"firmware": {"kind": kind, "command": ["a"], "parameters": "a.params"}})
+    assert values(rig)[0][name] == 0.125
+    assert values(rig, policy="pid")[0][name] == values(kind)[0][name]
+
+
+@pytest.mark.parametrize("kind", ["px4", "px4-hitl", "ardupilot"])
+def test_two_parameter_sets_are_not_compared_on_firmware_that_keeps_one(tmp_path, kind):
+    rig = write(tmp_path, "rig.yaml", {"firmware": {"kind": kind, "address": "udpin:1"}})
+    ours = str(write(tmp_path, "a.params", "A_GAIN,2"))
+    with pytest.raises(InputError, match=r"rig\.yaml:\d+: .*a\.params and .* need different parameters"):
+        matched(rig, policy=ours, baseline="firmware")
+    assert values(rig, policy=ours)[0]["A_GAIN"] == values(rig, policy=ours, baseline=ours)[0]["A_GAIN"] == 2
 
 
 def test_a_layout_that_fits_no_frame_is_left_to_px4(tmp_path):

@@ -51,7 +51,7 @@ class ArduCopter(Autopilot):
     modes = {"guided": 4, "alt_hold": 2, "loiter": 5, "rtl": 6, "land": 9, "poshold": 16, "brake": 17}  # noqa: RUF012
     of_the_board = re.compile(
         r"INS\d?_(ACC\d?(OFFS|SCAL|_ID|_CALTEMP)|GYR\d?(OFFS|_ID|_CAL)|TCAL|USE|POS)|COMPASS_|BARO\d_|AHRS_(TRIM|ORIENT)|"
-        r"BRD_|CAN_|SERIAL|SERVO|SR\d_|RC\d+_|BATT|GPS\d?_|NTF_|LOG_|STAT_|SYSID_|FORMAT_VERSION|MOT_PWM_"
+        r"BRD_|CAN_|SERIAL|SERVO|SR\d_|RC\d+_|BATT|GPS\d?_|NTF_|LOG_|STAT_|SYSID_|FORMAT_VERSION|MOT_PWM_|SIM_"
     )
     configure = staticmethod(ardupilot_airframe.configure)
 

@@ -77,9 +77,12 @@ def configure(vehicle: Vehicle, settings: Firmware, companion: bool) -> Configur
     wiring: dict[str, float] = {"FRAME_CLASS": frame.frame_class, "FRAME_TYPE": frame.frame_type}
     wiring |= {"MOT_PWM_MIN": 1000, "MOT_PWM_MAX": 2000, "MOT_SPIN_MIN": curve.idle, "MOT_SPIN_MAX": 1}
     wiring |= {"MOT_BAT_VOLT_MAX": 0, "FS_THR_ENABLE": 0, "SERIAL0_BAUD": 921}
+    wiring["AHRS_EKF_TYPE"] = 3  # later versions default to the true state when the simulator keeps the time
     wiring["GUID_OPTIONS"] = _THRUST_AS_THRUST * companion
-    if companion:  # its thrust already allows for the tilt
-        wiring["ATC_ANGLE_BOOST"] = 0
+    if companion:  # its thrust already allows for the tilt, and becomes a throttle by our curve
+        wiring |= {"ATC_ANGLE_BOOST": 0, "MOT_THST_EXPO": curve.expo}
+    if settings.mode:  # its simulated radio holds the throttle stick down
+        wiring["SIM_RC_FAIL"] = 1
     # A calibration that cancels the offsets of the firmware's own simulated compass.
     for compass in ("COMPASS_OFS", "COMPASS_OFS2", "COMPASS_OFS3"):
         wiring |= {f"{compass}_X": 5, f"{compass}_Y": 13, f"{compass}_Z": -18}
@@ -87,7 +90,8 @@ def configure(vehicle: Vehicle, settings: Firmware, companion: bool) -> Configur
     sources = ("EK3_SRC1_POSXY", "EK3_SRC1_POSZ", "EK3_SRC1_VELXY", "EK3_SRC1_VELZ", "EK3_SRC1_YAW")
     if settings.position == "mocap":
         wiring |= dict(zip(sources, (6, 6, 0, 0, 6), strict=True))
-        wiring |= {"VISO_TYPE": 1, "VISO_DELAY_MS": round(1e3 * mocap.latency)}
+        wiring |= {"VISO_TYPE": 1, "VISO_DELAY_MS": round(1e3 * mocap.latency), "VISO_ORIENT": 0, "VISO_SCALE": 1}
+        wiring |= {f"VISO_POS_{axis}": 0 for axis in "XYZ"}
         # Any GPS, though it is not a source, would have its accuracy taken for the motion capture's.
         wiring |= dict.fromkeys(GPS_TYPE, 0)
         tuning["VISO_POS_M_NSE"] = max(mocap.position_noise, _LEAST_NOISE[0])

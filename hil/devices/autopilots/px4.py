@@ -42,7 +42,7 @@ class Px4(Autopilot):
     }
     of_the_board = re.compile(
         r"CAL_|TC_|SENS_(BOARD|EN|DPRES)_|SYS_(AUTO|HITL|HAS_)|MAV_|SER_|GPS_|UAVCAN|UXRCE_|RC\d*_|BAT\d*_|SDLOG_|"
-        r"PWM_|DSHOT_|HIL_ACT_|CA_ROTOR|COM_FLIGHT_UUID|COM_MODE\d_HASH|LND_FLIGHT_T_|EKF2_MAG_DECL$"
+        r"PWM_|DSHOT_|HIL_ACT_|CA_ROTOR|COM_FLIGHT_UUID|COM_MODE\d_HASH|LND_FLIGHT_T_|EKF2_(MAG_DECL$|GPS_POS)"
     )
     configure = staticmethod(px4_airframe.configure)
 

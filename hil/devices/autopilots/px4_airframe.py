@@ -42,6 +42,10 @@ def configure(vehicle: Vehicle, settings: Firmware, companion: bool) -> Configur
     curve, mocap = configuration.thrust_curve(vehicle), vehicle.sensors.mocap
     wiring = _geometry(vehicle, "HIL_ACT_FUNC" if settings.on_a_board else "PWM_MAIN_FUNC")
     wiring["COM_RC_IN_MODE"] = 4  # there is no radio
+    wiring["MC_BAT_SCALE_EN"] = 0  # the battery that it knows is not the vehicle's
+    wiring |= {f"EKF2_{sensor}_POS_{axis}": 0 for sensor in ("IMU", "EV") for axis in "XYZ"}
+    if companion:  # its thrust becomes a throttle by our curve
+        wiring["THR_MDL_FAC"] = curve.expo
     tuning = {"THR_MDL_FAC": curve.expo, "MPC_THR_HOVER": curve.throttle(configuration.usual_weight(vehicle))}
     if settings.position == "mocap":
         wiring |= {"EKF2_EV_CTRL": 0b1011, "EKF2_HGT_REF": 3, "EKF2_GPS_CTRL": 0, "EKF2_MAG_TYPE": 5, "SYS_HAS_MAG": 0}

@@ -23,6 +23,10 @@ class Setup(NamedTuple):
     parameters: Parameters  # all that the firmware must have
     left_out: tuple[str, ...]  # of those in the user's files
 
+    @property
+    def values(self) -> dict[str, float]:
+        return {name: value for name, (value, _) in self.parameters.items()}
+
 
 @dataclass(frozen=True)
 class FirmwareController(Onboard):

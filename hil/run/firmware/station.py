@@ -70,8 +70,7 @@ class FirmwareStation:
         setup = self._setup(case, read_parameters(file) if file else {}, companion=False)
         if not (file or name == FIRMWARE or (name is None and role == "policy")):
             return None
-        values = {name: value for name, (value, _) in setup.parameters.items()}
-        digest = fingerprint([self._driver.name, self._settings.mode, values])
+        digest = fingerprint([self._driver.name, self._settings.mode, setup.values])
         label = self._driver.name + (f" with {file.name}" if file else "")
         return FirmwareController(label, digest, "firmware", SETPOINT_RATE, setup=setup)
 
@@ -100,6 +99,13 @@ class FirmwareStation:
         if companion := match.policy.companion:
             companion_stages(companion, match.nominal("policy"), match.entry)
         fitness.check_scenario(match.case, self._settings, bool(companion))
+        other = match.baseline.setup if isinstance(match.baseline, FirmwareController) else match.policy.setup
+        if self._address and other.values != match.policy.setup.values:
+            raise InputError(
+                f"{match.policy.name} and {match.baseline.name} need different parameters, and firmware behind an "
+                "address would fly both with those that it has. Fly each in a run of its own, and use hil compare.",
+                place_of(self._written, ["firmware", "address"]),
+            )
         if (line := self._line(match)) and not line.ok:
             place = place_of(self._written, ["firmware", "baud"])
             raise InputError(f"the line is too slow for HITL: {line.seen}. {line.advice}", place)
