@@ -3,6 +3,7 @@
 import os
 import select
 import threading
+import time
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -66,7 +67,9 @@ def desktop_board(folder, parameters, hil=True):
         given = {"SYS_HITL": 1, "SDLOG_MODE": -1, **parameters}
         variables = {"PX4_SYS_AUTOSTART": "10016", **{f"PX4_PARAM_{k}": f"{v:.9g}" for k, v in given.items()}}
         words = [str(program), "-d", "-i", str(100 + os.getpid() % 100), "-s", "start.sh", str(scripts)]
-        held.enter_context(closing(Program("PX4", contained(words), folder, variables)))
+        # A board has just booted. PX4 takes the uptime for its first IMU interval, and a long one stalls its estimator.
+        booted = ["unshare", "--time", "--fork", f"--monotonic=-{int(time.monotonic()) - 1}"]
+        held.enter_context(closing(Program("PX4", network.on_loopback_only([*booted, *words]), folder, variables)))
         stop = threading.Event()
         cable = threading.Thread(target=_relay, args=(ours, its, stop))
         cable.start()
