@@ -52,7 +52,8 @@ class _Worker:
         self._dump, self._dump_path, self._timeout = os.fdopen(handle, "rb"), Path(name), rig.timeout
         arguments = name, str(rig.timeout), str(rig.start_timeout)
         command = [*process.python_module("hil.run.worker"), *arguments]
-        if rig.firmware and rig.firmware.kept_private and not network.obstacle():  # else the firmware is not started
+        # Given an obstacle, the firmware is not started. A forked worker runs no command.
+        if not forked and rig.firmware and rig.firmware.kept_private and not network.obstacle():
             command = network.on_loopback_only(command)
         self._longest_pause = rig.start_timeout
         self.process = process.Child(command, subprocess.PIPE, fork=partial(serve, *arguments) if forked else None)

@@ -1,4 +1,4 @@
-"""Runs real firmware for a test. It listens on every interface, so what hil does not start is `contained` too."""
+"""Runs real firmware for a test. It listens on every interface, so a test that starts it keeps it to loopback."""
 
 import os
 import select
@@ -26,10 +26,6 @@ _AS_A_BOARD = {
 
 def needs(variable):
     return pytest.mark.skipif(not os.environ.get(variable), reason=f"{variable} does not name a firmware build")
-
-
-def contained(words):
-    return network.on_loopback_only(words) if network.outward_interfaces() else words
 
 
 def graded(folder, *arguments, **variables):

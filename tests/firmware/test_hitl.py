@@ -36,7 +36,7 @@ def flying(tmp_path, monkeypatch):
     rig, match = matched("px4-hitl")
 
     def fly(fault="none", parameters=None, **state):
-        needed = {name: value for name, (value, _) in match.policy.setup.parameters.items()}
+        needed = match.policy.setup.values
         board = Board(needed | (parameters or {}), fault)
         vars(board.brain).update(state)
         monkeypatch.setattr(connection, "open_port", lambda address, baud: board)

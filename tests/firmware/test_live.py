@@ -5,10 +5,11 @@ import shlex
 
 import pytest
 
-from firmware.live import contained, desktop_board, graded, needs
+from firmware.live import desktop_board, graded, needs
 from helpers import HOVER, ROOT, command, latest_record, make_case, run, write
 from hil.devices.autopilots.parameter_files import number_text
 from hil.run.firmware.controller import setup_of
+from hil.run.network import on_loopback_only
 from hil.run.process import Program
 from hil.spec.firmware import Firmware
 
@@ -154,7 +155,7 @@ def test_firmware_that_someone_else_started_is_fresh_for_each_trial(tmp_path, ri
     write(tmp_path, "scenarios/case.yaml", {**HOVER, "trials": 2})
     write(tmp_path, "rig.yaml", {"firmware": settings, "start_timeout": "30 s"})
     test = shlex.join(command("pytest", "scenarios", "--rig=rig.yaml"))
-    both = Program("the test", contained(["sh", "-c", f"({start}) & exec {test}"]), tmp_path)
+    both = Program("the test", on_loopback_only(["sh", "-c", f"({start}) & exec {test}"]), tmp_path)
     try:
         both.child.wait(300)
     finally:

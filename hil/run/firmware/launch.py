@@ -113,10 +113,11 @@ def start(settings: Firmware, instance: int, folder: Path, parameters: Parameter
         variables |= {"PX4_SYS_AUTOSTART": _PX4_QUAD, "PX4_SIM_HOST_ADDR": "127.0.0.1"}
         variables |= dict.fromkeys(("PX4_SIM_MODEL", "PX4_SIMULATOR", "PX4_SIM_HOSTNAME", "PX4_SIM_SPEED_FACTOR"), "")
         (folder / "start.sh").write_text(_px4_script(parameters))
-        arguments = ["-d", "-i", str(instance), "-s", "start.sh", str(px4_scripts(settings))]
+        program, arguments = "PX4", ["-d", "-i", str(instance), "-s", "start.sh", str(px4_scripts(settings))]
     else:
+        program, variables = "ArduCopter", {}
         (folder / "defaults.parm").write_text("".join(f"{name} {value}\n" for name, value in values.items()))
         arguments = ["--model", "JSON:127.0.0.1", "--instance", str(instance), "--defaults", "defaults.parm"]
-        arguments, variables = [*arguments, "--home", f"{LATITUDE},{LONGITUDE},{ALTITUDE},0"], {}
+        arguments += ["--home", f"{LATITUDE},{LONGITUDE},{ALTITUDE},0"]
     _check_private(settings)
-    return Program("PX4" if settings.kind == "px4" else "ArduCopter", [*command, *arguments], folder, variables)
+    return Program(program, [*command, *arguments], folder, variables)

@@ -99,8 +99,11 @@ class FirmwareStation:
         if companion := match.policy.companion:
             companion_stages(companion, match.nominal("policy"), match.entry)
         fitness.check_scenario(match.case, self._settings, bool(companion))
-        other = match.baseline.setup if isinstance(match.baseline, FirmwareController) else match.policy.setup
-        if self._address and other.values != match.policy.setup.values:
+        if (
+            self._address
+            and isinstance(match.baseline, FirmwareController)
+            and match.baseline.setup.values != match.policy.setup.values
+        ):
             raise InputError(
                 f"{match.policy.name} and {match.baseline.name} need different parameters, and firmware behind an "
                 "address would fly both with those that it has. Fly each in a run of its own, and use hil compare.",
